@@ -108,6 +108,16 @@ impl Diagnostic {
             None => self,
         }
     }
+
+    /// The message, place and hint on one line.
+    pub fn brief(&self) -> String {
+        let place = self
+            .place
+            .as_ref()
+            .map_or(String::new(), |place| format!(" (line {}, column {})", place.line, place.column));
+        let hint = self.hint.as_ref().map_or(String::new(), |hint| format!("; {hint}"));
+        format!("{}{place}{hint}", self.message)
+    }
 }
 
 impl fmt::Display for Diagnostic {
@@ -142,6 +152,12 @@ impl Diagnostics {
     /// Whether any is an error, as opposed to a warning.
     pub fn has_errors(&self) -> bool {
         self.0.iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+    }
+
+    /// The errors on one line.
+    pub fn brief(&self) -> String {
+        let errors = self.0.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        errors.map(Diagnostic::brief).collect::<Vec<_>>().join("; ")
     }
 }
 

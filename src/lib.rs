@@ -1,3 +1,12 @@
-//! weir.
+//! weir is a stream processor in which a change is data with a position in the stream: it applies to every later
+//! event and to no earlier one, on any number of workers, across a crash, and again on replay.
 
+pub mod catalog;
 pub mod diagnostic;
+mod error;
+pub mod host;
+pub mod log;
+pub mod runtime;
+
+pub use error::Error;
+pub use weir_operators as operators;

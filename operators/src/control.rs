@@ -1,0 +1,252 @@
+//! The control collection, as each worker indexes it, and the as-of join of rows with it.
+//!
+//! Variables, keyed values, pump options, export properties and subscriptions are all [`Change`]s. They are broadcast
+//! through the dataflow, and every worker keeps its own [`Control`]. A row reads the last change at or before its own
+//! stamp. A stage runs an epoch only after the frontier of its control input has passed it, so no such change can
+//! still be on its way. History is folded away once the last stage has finished an epoch.
+
+use std::collections::VecDeque;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Batch, Cell, Column, ColumnBuilder, Name, Stamp, StampRef, Value};
+
+/// Whom a value is for. The default scope is for every row that has no value of its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Scope {
+    /// One of the rules that share a graph, or 0 for all.
+    pub instance: u32,
+    /// One key of a keyed variable, by its [text](Cell::key_text).
+    pub key: Option<Name>,
+}
+
+/// A variable and scope, with the value that it takes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Setting {
+    /// The variable.
+    pub variable: Name,
+    /// Whom the value is for.
+    pub scope: Scope,
+    /// The value; none returns the scope to the default.
+    pub value: Option<Value>,
+}
+
+/// A row of the control collection: a setting that holds from a stamp on.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Change {
+    /// Where it takes effect.
+    pub stamp: Stamp,
+    /// What takes effect.
+    pub setting: Setting,
+}
+
+/// The values of one scope over the epochs still in flight.
+#[derive(Debug, Default)]
+struct Timeline {
+    settled: Option<Value>,
+    pending: Ordered<Option<Value>>,
+}
+
+impl Timeline {
+    fn at(&self, stamp: StampRef<'_>) -> Option<&Value> {
+        self.after(self.pending.count_until(stamp))
+    }
+
+    /// The value after the first `count` pending changes.
+    fn after(&self, count: usize) -> Option<&Value> {
+        count.checked_sub(1).map_or(&self.settled, |last| &self.pending.entries[last].1).as_ref()
+    }
+}
+
+/// Entries in stamp order. They nearly always arrive that way, so it is restored only when they do not.
+#[derive(Debug)]
+struct Ordered<T> {
+    entries: VecDeque<(Stamp, T)>,
+    disordered: bool,
+}
+
+impl<T> Default for Ordered<T> {
+    fn default() -> Self {
+        Ordered { entries: VecDeque::new(), disordered: false }
+    }
+}
+
+impl<T> Ordered<T> {
+    /// Adds an entry, and says whether it is the first one out of order.
+    fn push(&mut self, stamp: Stamp, item: T) -> bool {
+        let first_out_of_order = !self.disordered && self.entries.back().is_some_and(|(last, _)| *last > stamp);
+        self.disordered |= first_out_of_order;
+        self.entries.push_back((stamp, item));
+        first_out_of_order
+    }
+
+    fn restore_order(&mut self) {
+        if std::mem::take(&mut self.disordered) {
+            self.entries.make_contiguous().sort_by(|a, b| a.0.cmp(&b.0));
+        }
+    }
+
+    fn count_until(&self, stamp: StampRef<'_>) -> usize {
+        self.entries.partition_point(|(at, _)| at.borrow() <= stamp)
+    }
+}
+
+/// One variable, in all its scopes.
+#[derive(Debug, Default)]
+pub struct Variable {
+    default: Timeline,
+    scoped: HashMap<Scope, Timeline>,
+    /// The scope of every pending change.
+    log: Ordered<Scope>,
+}
+
+impl Variable {
+    /// The value that a row at `stamp` reads: that of its key, or else of its instance, or else the default.
+    pub fn at(&self, stamp: StampRef<'_>, instance: u32, key: Option<Cell<'_>>) -> &Value {
+        let find = |instance, key: &Option<Name>| self.scoped.get(&Scope { instance, key: key.clone() })?.at(stamp);
+        let own = || {
+            let key = key.filter(|key| !key.is_null()).map(Cell::key_text);
+            match (instance, &key) {
+                (0, None) => None,
+                (0, _) | (_, None) => find(instance, &key),
+                _ => find(instance, &key).or_else(|| find(0, &key)).or_else(|| find(instance, &None)),
+            }
+        };
+        (!self.scoped.is_empty()).then(own).flatten().or_else(|| self.default.at(stamp)).unwrap_or(&Value::Null)
+    }
+
+    /// The value that each row of a batch reads, given the rows' keys if the variable is keyed.
+    pub fn column(&self, batch: &Batch, keys: Option<&Column>) -> Column {
+        let rows = 0..batch.len();
+        if !self.scoped.is_empty() || rows.is_empty() {
+            let read = |row| self.at(batch.stamp(row), *batch.instances.get(row), keys.map(|keys| keys.cell(row)));
+            return rows.map(|row| read(row).clone()).collect();
+        }
+        let pending = &self.default.pending;
+        let during = pending.count_until(batch.stamp(0))..pending.count_until(batch.stamp(rows.end - 1));
+        let value = |count| self.default.after(count).unwrap_or(&Value::Null);
+        if during.is_empty() {
+            return Column::Same(value(during.start).clone());
+        }
+        let mut column = ColumnBuilder::with_capacity(rows.end);
+        for change in during.clone() {
+            let run_end = batch.rows_before(column.len(), pending.entries[change].0.borrow());
+            column.push_repeated(value(change), run_end - column.len());
+        }
+        column.push_repeated(value(during.end), rows.end - column.len());
+        column.finish()
+    }
+
+    /// The changes after `stamp` that this worker has, in order. They may reach beyond the epoch being run.
+    pub fn changes_after(&self, stamp: StampRef<'_>) -> impl Iterator<Item = &(Stamp, Scope)> + use<'_> {
+        self.log.entries.range(self.log.count_until(stamp)..)
+    }
+
+    /// Every scope that has a value of its own at `stamp`, in no particular order. The default is not among them.
+    pub fn scopes_at<'a>(&'a self, stamp: StampRef<'a>) -> impl Iterator<Item = (&'a Scope, &'a Value)> {
+        self.scoped.iter().filter_map(move |(scope, timeline)| Some((scope, timeline.at(stamp)?)))
+    }
+
+    fn timeline(&mut self, scope: &Scope) -> &mut Timeline {
+        if *scope == Scope::default() { &mut self.default } else { self.scoped.entry(scope.clone()).or_default() }
+    }
+
+    /// Folds away the changes before `position`, and shows each to `seen`.
+    fn settle(&mut self, position: u64, mut seen: impl FnMut(Stamp, Scope, &Option<Value>)) {
+        while let Some((stamp, scope)) = self.log.entries.pop_front_if(|(stamp, _)| stamp.position < position) {
+            let timeline = self.timeline(&scope);
+            timeline.settled = timeline.pending.entries.pop_front().and_then(|(_, value)| value);
+            seen(stamp, scope.clone(), &timeline.settled);
+            if timeline.pending.entries.is_empty() && scope != Scope::default() {
+                timeline.pending = Ordered::default();
+                if timeline.settled.is_none() {
+                    self.scoped.remove(&scope);
+                }
+            }
+        }
+    }
+}
+
+/// One worker's index of the control collection.
+#[derive(Debug, Default)]
+pub struct Control {
+    variables: HashMap<Name, Variable>,
+    /// The variables that have pending changes.
+    unsettled: Vec<Name>,
+    /// What a variable that was never set reads as.
+    unset: Variable,
+}
+
+impl Control {
+    /// A variable. One that was never set is null everywhere.
+    pub fn variable(&self, name: &str) -> &Variable {
+        self.variables.get(name).unwrap_or(&self.unset)
+    }
+
+    /// Takes in changes. Of two with one stamp, variable and scope, the later one holds.
+    pub(crate) fn absorb(&mut self, changes: impl IntoIterator<Item = Change>) {
+        let mut disordered = Vec::new();
+        for Change { stamp, setting: Setting { variable: name, scope, value } } in changes {
+            let variable = self.variables.entry(name.clone()).or_default();
+            if variable.log.entries.is_empty() {
+                self.unsettled.push(name.clone());
+            }
+            if variable.log.push(stamp.clone(), scope.clone()) | variable.timeline(&scope).pending.push(stamp, value) {
+                disordered.push((name, scope));
+            }
+        }
+        for (name, scope) in disordered {
+            let variable = self.variables.entry(name).or_default();
+            variable.log.restore_order();
+            variable.timeline(&scope).pending.restore_order();
+        }
+    }
+
+    /// Folds away the history before `position`, adding it to `history` if that is wanted.
+    pub(crate) fn settle(&mut self, position: u64, mut history: Option<&mut Vec<Change>>) {
+        self.unsettled.retain(|name| {
+            let Some(variable) = self.variables.get_mut(name) else { return false };
+            variable.settle(position, |stamp, scope, value| {
+                if let Some(history) = &mut history {
+                    history.push(Change {
+                        stamp,
+                        setting: Setting { variable: name.clone(), scope, value: value.clone() },
+                    });
+                }
+            });
+            !variable.log.entries.is_empty()
+        });
+    }
+
+    /// The values of one variable, or of all, as of the last [`Control::settle`].
+    pub(crate) fn settings(&self, only: Option<&Name>) -> Vec<Setting> {
+        let mut settings = Vec::new();
+        for (name, variable) in self.variables.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)) {
+            let scoped = variable.scoped.iter().map(|(scope, timeline)| (scope.clone(), timeline));
+            for (scope, timeline) in scoped.chain([(Scope::default(), &variable.default)]) {
+                if timeline.settled.is_some() {
+                    settings.push(Setting { variable: name.clone(), scope, value: timeline.settled.clone() });
+                }
+            }
+        }
+        settings
+    }
+
+    /// Starts from saved values.
+    pub(crate) fn restore(&mut self, settings: &[Setting]) {
+        for Setting { variable, scope, value } in settings {
+            self.variables.entry(variable.clone()).or_default().timeline(scope).settled = value.clone();
+        }
+    }
+
+    /// Forgets variables. A name that ends in a dot stands for all that start with it.
+    pub(crate) fn forget(&mut self, names: &[Name]) {
+        for name in names {
+            match name.ends_with('.') {
+                true => self.variables.retain(|known, _| !known.starts_with(name.as_str())),
+                false => drop(self.variables.remove(name)),
+            }
+        }
+    }
+}

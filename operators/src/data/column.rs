@@ -1,0 +1,333 @@
+//! Typed columns. A field whose type varies, or that is null in some rows, takes the mixed form: nothing is coerced.
+
+use std::iter::repeat_n;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Buffer, Cell, Name, Value};
+
+/// The values of one field over the rows of a batch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Column {
+    /// One value for any number of rows.
+    Same(Value),
+    /// Booleans.
+    Bool(Buffer<bool>),
+    /// Integers.
+    Int(Buffer<i64>),
+    /// Floats.
+    Float(Buffer<f64>),
+    /// Strings.
+    Str(Strings),
+    /// Anything.
+    Mixed(Buffer<Value>),
+}
+
+/// Strings, as spans of one shared text. Spans may overlap and repeat, so a dictionary needs no copying.
+#[derive(Clone, Debug)]
+pub struct Strings {
+    /// The text that the spans point into.
+    pub text: Arc<String>,
+    /// The start and end of each row, in bytes, on character boundaries.
+    pub spans: Buffer<(u32, u32)>,
+}
+
+impl Strings {
+    /// The string of a row.
+    #[inline]
+    pub fn get(&self, row: usize) -> &str {
+        let (start, end) = self.spans[row];
+        &self.text[start as usize..end as usize]
+    }
+
+    /// The strings in order.
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
+        let text = self.text.as_str();
+        self.spans.iter().map(move |&(start, end)| &text[start as usize..end as usize])
+    }
+}
+
+impl Serialize for Strings {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let ends = self.iter().scan(0, |end, string| {
+            *end += string.len() as u32;
+            Some(*end)
+        });
+        (self.iter().collect::<String>(), ends.collect::<Vec<_>>()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Strings {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (text, ends) = <(String, Vec<u32>)>::deserialize(deserializer)?;
+        if !ends.is_sorted() || !ends.iter().all(|&end| text.is_char_boundary(end as usize)) {
+            return Err(serde::de::Error::custom("a string lies outside its column's text"));
+        }
+        let spans = ends.iter().scan(0, |start, &end| Some((std::mem::replace(start, end), end))).collect();
+        Ok(Strings { text: Arc::new(text), spans })
+    }
+}
+
+impl Column {
+    /// Null in every row.
+    pub const NULL: Column = Column::Same(Value::Null);
+
+    /// Borrows the value of a row.
+    #[inline]
+    pub fn cell(&self, row: usize) -> Cell<'_> {
+        match self {
+            Column::Same(value) => value.cell(),
+            Column::Bool(items) => Cell::Bool(items[row]),
+            Column::Int(items) => Cell::Int(items[row]),
+            Column::Float(items) => Cell::Float(items[row]),
+            Column::Str(strings) => Cell::Str(strings.get(row)),
+            Column::Mixed(items) => items[row].cell(),
+        }
+    }
+
+    /// Copies the value of a row, sharing what can be shared.
+    #[inline]
+    pub fn value(&self, row: usize) -> Value {
+        match self {
+            Column::Same(value) => value.clone(),
+            Column::Mixed(items) => items[row].clone(),
+            _ => self.cell(row).to_value(),
+        }
+    }
+
+    /// The rows in `range`.
+    pub fn slice(&self, range: Range<usize>) -> Column {
+        match self {
+            Column::Same(_) => self.clone(),
+            Column::Bool(items) => Column::Bool(items.slice(range)),
+            Column::Int(items) => Column::Int(items.slice(range)),
+            Column::Float(items) => Column::Float(items.slice(range)),
+            Column::Str(s) => Column::Str(Strings { text: s.text.clone(), spans: s.spans.slice(range) }),
+            Column::Mixed(items) => Column::Mixed(items.slice(range)),
+        }
+    }
+
+    /// The given rows, in that order.
+    pub fn take(&self, rows: &[u32]) -> Column {
+        match self {
+            Column::Same(_) => self.clone(),
+            Column::Bool(items) => Column::Bool(items.take(rows)),
+            Column::Int(items) => Column::Int(items.take(rows)),
+            Column::Float(items) => Column::Float(items.take(rows)),
+            Column::Str(s) => Column::Str(Strings { text: s.text.clone(), spans: s.spans.take(rows) }),
+            Column::Mixed(items) => Column::Mixed(items.take(rows)),
+        }
+    }
+
+    /// The rows, out of `len`, that hold `true`.
+    pub fn true_rows(&self, len: usize) -> Vec<u32> {
+        let Column::Bool(flags) = self else {
+            return (0..len as u32).filter(|&row| self.cell(row as usize).is_true()).collect();
+        };
+        // Writing every candidate and moving on only after a hit leaves no branch to mispredict.
+        let mut rows = vec![0; len + 1];
+        let mut count = 0;
+        for (block, flags) in flags.chunks(16).enumerate().filter(|(_, flags)| *flags != [false; 16]) {
+            for (offset, &flag) in flags.iter().enumerate() {
+                rows[count] = (block * 16 + offset) as u32;
+                count += usize::from(flag);
+            }
+        }
+        rows.truncate(count);
+        rows
+    }
+}
+
+impl<'a> FromIterator<Cell<'a>> for Column {
+    fn from_iter<I: IntoIterator<Item = Cell<'a>>>(cells: I) -> Self {
+        let cells = cells.into_iter();
+        let mut builder = ColumnBuilder::with_capacity(cells.size_hint().0);
+        cells.for_each(|cell| builder.push(cell));
+        builder.finish()
+    }
+}
+
+impl FromIterator<Value> for Column {
+    fn from_iter<I: IntoIterator<Item = Value>>(values: I) -> Self {
+        let values = values.into_iter();
+        let mut builder = ColumnBuilder::with_capacity(values.size_hint().0);
+        values.for_each(|value| builder.push_value(value));
+        builder.finish()
+    }
+}
+
+/// Builds a column in the narrowest form that holds its values unchanged.
+#[derive(Debug)]
+pub enum ColumnBuilder {
+    /// Nothing but nulls so far.
+    Null {
+        /// How many.
+        len: usize,
+        /// The number of rows expected.
+        capacity: usize,
+    },
+    /// Booleans.
+    Bool(Vec<bool>),
+    /// Integers.
+    Int(Vec<i64>),
+    /// Floats.
+    Float(Vec<f64>),
+    /// A text and the spans of its rows.
+    Str(String, Vec<(u32, u32)>),
+    /// Anything.
+    Mixed(Vec<Value>),
+}
+
+impl Default for ColumnBuilder {
+    fn default() -> Self {
+        ColumnBuilder::with_capacity(0)
+    }
+}
+
+/// Spans are 32 bits wide; a column with more text than this takes the mixed form.
+const MOST_TEXT: usize = u32::MAX as usize;
+
+impl ColumnBuilder {
+    /// An empty builder that expects about `capacity` rows.
+    pub fn with_capacity(capacity: usize) -> Self {
+        ColumnBuilder::Null { len: 0, capacity }
+    }
+
+    /// The number of rows so far.
+    pub fn len(&self) -> usize {
+        match self {
+            ColumnBuilder::Null { len, .. } => *len,
+            ColumnBuilder::Bool(items) => items.len(),
+            ColumnBuilder::Int(items) => items.len(),
+            ColumnBuilder::Float(items) => items.len(),
+            ColumnBuilder::Str(_, spans) => spans.len(),
+            ColumnBuilder::Mixed(items) => items.len(),
+        }
+    }
+
+    /// Whether there are no rows yet.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Adds a row.
+    #[inline(always)]
+    pub fn push(&mut self, cell: Cell<'_>) {
+        match (&mut *self, cell) {
+            (ColumnBuilder::Int(items), Cell::Int(int)) => items.push(int),
+            (ColumnBuilder::Float(items), Cell::Float(float)) => items.push(float),
+            (ColumnBuilder::Str(text, spans), Cell::Str(string)) if text.len() + string.len() <= MOST_TEXT => {
+                spans.push((text.len() as u32, (text.len() + string.len()) as u32));
+                text.push_str(string);
+            }
+            _ => self.push_other(cell),
+        }
+    }
+
+    /// Adds a row, keeping the allocation of a long string, array or object.
+    #[inline]
+    pub fn push_value(&mut self, value: Value) {
+        match (&mut *self, &value) {
+            (ColumnBuilder::Mixed(items), _) => items.push(value),
+            (_, Value::Array(_) | Value::Object(_)) => self.mixed().push(value),
+            _ => self.push(value.cell()),
+        }
+    }
+
+    /// Adds `count` rows with one value.
+    pub fn push_repeated(&mut self, value: &Value, count: usize) {
+        let Some(more) = count.checked_sub(1) else { return };
+        self.push_value(value.clone());
+        fn repeat_last<T: Clone>(items: &mut Vec<T>, more: usize) {
+            let last = items[items.len() - 1].clone();
+            items.extend(repeat_n(last, more));
+        }
+        match self {
+            ColumnBuilder::Null { len, .. } => *len += more,
+            ColumnBuilder::Bool(items) => repeat_last(items, more),
+            ColumnBuilder::Int(items) => repeat_last(items, more),
+            ColumnBuilder::Float(items) => repeat_last(items, more),
+            ColumnBuilder::Str(_, spans) => repeat_last(spans, more),
+            ColumnBuilder::Mixed(items) => repeat_last(items, more),
+        }
+    }
+
+    /// Adds the `len` rows of a column.
+    pub fn extend(&mut self, column: &Column, len: usize) {
+        if len == 0 {
+            return;
+        }
+        self.push_value(column.value(0));
+        match (&mut *self, column) {
+            (_, Column::Same(value)) => self.push_repeated(value, len - 1),
+            (ColumnBuilder::Int(items), Column::Int(more)) => items.extend_from_slice(&more[1..]),
+            (ColumnBuilder::Float(items), Column::Float(more)) => items.extend_from_slice(&more[1..]),
+            (_, Column::Mixed(more)) => more[1..].iter().for_each(|value| self.push_value(value.clone())),
+            _ => (1..len).for_each(|row| self.push(column.cell(row))),
+        }
+    }
+
+    /// Drops the rows from `rows` on.
+    pub fn truncate(&mut self, rows: usize) {
+        match self {
+            ColumnBuilder::Null { len, .. } => *len = rows.min(*len),
+            ColumnBuilder::Bool(items) => items.truncate(rows),
+            ColumnBuilder::Int(items) => items.truncate(rows),
+            ColumnBuilder::Float(items) => items.truncate(rows),
+            ColumnBuilder::Str(_, spans) => spans.truncate(rows),
+            ColumnBuilder::Mixed(items) => items.truncate(rows),
+        }
+    }
+
+    /// The column.
+    pub fn finish(self) -> Column {
+        match self {
+            ColumnBuilder::Null { .. } => Column::NULL,
+            ColumnBuilder::Bool(items) => Column::Bool(items.into()),
+            ColumnBuilder::Int(items) => Column::Int(items.into()),
+            ColumnBuilder::Float(items) => Column::Float(items.into()),
+            ColumnBuilder::Str(text, spans) => Column::Str(Strings { text: Arc::new(text), spans: spans.into() }),
+            ColumnBuilder::Mixed(items) => Column::Mixed(items.into()),
+        }
+    }
+
+    fn push_other(&mut self, cell: Cell<'_>) {
+        match (&mut *self, cell) {
+            (ColumnBuilder::Mixed(items), _) => items.push(cell.to_value()),
+            (ColumnBuilder::Bool(items), Cell::Bool(flag)) => items.push(flag),
+            (ColumnBuilder::Null { len, .. }, Cell::Null) => *len += 1,
+            (&mut ColumnBuilder::Null { len: 0, capacity }, _) => {
+                *self = match cell {
+                    Cell::Bool(_) => ColumnBuilder::Bool(Vec::with_capacity(capacity)),
+                    Cell::Int(_) => ColumnBuilder::Int(Vec::with_capacity(capacity)),
+                    Cell::Float(_) => ColumnBuilder::Float(Vec::with_capacity(capacity)),
+                    Cell::Str(_) => {
+                        ColumnBuilder::Str(String::with_capacity(8 * capacity), Vec::with_capacity(capacity))
+                    }
+                    _ => ColumnBuilder::Mixed(Vec::with_capacity(capacity)),
+                };
+                self.push(cell);
+            }
+            _ => self.mixed().push(cell.to_value()),
+        }
+    }
+
+    /// Changes to the mixed form.
+    fn mixed(&mut self) -> &mut Vec<Value> {
+        *self = ColumnBuilder::Mixed(match std::mem::take(self) {
+            ColumnBuilder::Null { len, .. } => vec![Value::Null; len],
+            ColumnBuilder::Bool(items) => items.into_iter().map(Value::Bool).collect(),
+            ColumnBuilder::Int(items) => items.into_iter().map(Value::Int).collect(),
+            ColumnBuilder::Float(items) => items.into_iter().map(Value::Float).collect(),
+            ColumnBuilder::Str(text, spans) => {
+                spans.iter().map(|&(start, end)| Name::from(&text[start as usize..end as usize]).into()).collect()
+            }
+            ColumnBuilder::Mixed(items) => items,
+        });
+        let ColumnBuilder::Mixed(items) = self else { unreachable!("the mixed form was just assigned") };
+        items
+    }
+}

@@ -1,0 +1,132 @@
+//! Epochs: the runs of positions in which input moves through the dataflow.
+//!
+//! The timely timestamp of everything in an epoch is its first position. Where one epoch ends and the next begins
+//! has no effect on any result.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Buffer, Name, StampRef};
+
+/// A run of positions, with what is known about them apart from their events.
+#[derive(Clone, Debug, Default)]
+pub struct Epoch {
+    /// The positions; never empty.
+    pub positions: Range<u64>,
+    /// The clock of every app that has none of its own.
+    pub clock: Clock,
+    /// The clocks of the other apps, by app.
+    pub app_clocks: Vec<(Name, Clock)>,
+    /// Whether this is the end of the input: a single position at which open time windows are released.
+    pub end: bool,
+    /// Where the inputs came from.
+    pub origins: Vec<Origin>,
+}
+
+impl Epoch {
+    /// The clock of an app.
+    pub fn clock_of(&self, app: &str) -> &Clock {
+        self.app_clocks.iter().find(|(name, _)| name == app).map_or(&self.clock, |(_, clock)| clock)
+    }
+
+    /// The file and line of the input at a position.
+    pub fn origin_of(&self, position: u64) -> Option<(&Name, u64)> {
+        self.origins.iter().find_map(|origin| {
+            let row = origin.positions.binary_search(&position).ok()?;
+            Some((&origin.file, origin.lines.get(row)))
+        })
+    }
+}
+
+/// The lines of one file that some positions came from.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// The file, as the user named it.
+    pub file: Name,
+    /// The positions, ascending.
+    pub positions: Buffer<u64>,
+    /// The line of each.
+    pub lines: Lines,
+}
+
+/// The line number of each of some rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Lines {
+    /// The line that offsets count from.
+    pub first: u64,
+    /// Each row's distance from `first`. Without them, rows are on consecutive lines.
+    pub offsets: Option<Buffer<u64>>,
+}
+
+impl Lines {
+    /// The line of a row.
+    #[inline]
+    pub fn get(&self, row: usize) -> u64 {
+        self.first + self.offsets.as_ref().map_or(row as u64, |offsets| offsets[row])
+    }
+
+    /// The lines of the rows in `range`.
+    pub fn slice(&self, range: Range<usize>) -> Lines {
+        match &self.offsets {
+            None => Lines { first: self.first + range.start as u64, offsets: None },
+            Some(offsets) => Lines { first: self.first, offsets: Some(offsets.slice(range)) },
+        }
+    }
+
+    /// The lines of `rows`, in that order.
+    pub fn take(&self, rows: &[u32]) -> Lines {
+        Lines { first: 0, offsets: Some(rows.iter().map(|&row| self.get(row as usize)).collect()) }
+    }
+}
+
+/// The time, in epoch milliseconds, at each position of an epoch. It never goes back.
+#[derive(Clone, Debug, Default)]
+pub struct Clock {
+    /// The epoch's first position.
+    pub first: u64,
+    /// The time before the epoch.
+    pub before: i64,
+    /// The time at each position; empty if the clock stands still.
+    pub ticks: Buffer<i64>,
+}
+
+impl Clock {
+    /// The time of a clock that has not started. It reads as 0 and reaches no deadline.
+    pub const UNSET: i64 = i64::MIN;
+
+    /// The time at a position.
+    #[inline]
+    pub fn at(&self, position: u64) -> i64 {
+        self.ticks.get((position - self.first) as usize).copied().unwrap_or(self.before)
+    }
+
+    /// The time at the end of the epoch.
+    pub fn last(&self) -> i64 {
+        self.ticks.last().copied().unwrap_or(self.before)
+    }
+
+    /// The first position of the epoch at which the time is `deadline` or later.
+    pub fn reaches(&self, deadline: i64) -> Option<u64> {
+        let reached = self.last() >= deadline;
+        reached.then(|| self.first + self.ticks.partition_point(|&time| time < deadline) as u64)
+    }
+
+    /// The time that something at `stamp` sees. What a deadline causes sees the deadline's own time, which at the
+    /// `end` of the input may be one that the clock never reached.
+    #[inline]
+    pub fn now(&self, stamp: StampRef<'_>, end: bool) -> i64 {
+        let at = self.at(stamp.position);
+        let now = match stamp.path.deadline_reached() {
+            None => at,
+            Some(deadline) if end => deadline.max(at),
+            Some(deadline) => {
+                match if stamp.position == self.first { self.before } else { self.at(stamp.position - 1) } {
+                    Clock::UNSET => at,
+                    previous => deadline.clamp(previous, at),
+                }
+            }
+        };
+        if now == Clock::UNSET { 0 } else { now }
+    }
+}

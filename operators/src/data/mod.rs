@@ -1,0 +1,28 @@
+//! What flows through the dataflow: values, columns, batches, and the stamps that order them.
+
+mod batch;
+mod buffer;
+mod column;
+mod epoch;
+mod event;
+mod json;
+mod key;
+mod merge;
+mod path;
+mod rest;
+mod row;
+mod stamp;
+mod value;
+
+pub use batch::{Batch, Rejection};
+pub use buffer::{Buffer, Each};
+pub use column::{Column, ColumnBuilder, Strings};
+pub use epoch::{Clock, Epoch, Lines, Origin};
+pub use event::{Events, Needs, Shape};
+pub use json::Json;
+pub use key::{KEY_GROUPS, key_hash, owner};
+pub use path::{descend, inside};
+pub use rest::{Records, Rest};
+pub use row::Row;
+pub use stamp::{Path, Phase, Stamp, StampRef};
+pub use value::{Cell, Name, Value};

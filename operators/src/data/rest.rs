@@ -1,0 +1,112 @@
+//! The fields that no clause names. They travel undecoded, and are read only for rows that reach an output.
+
+use std::fmt::Debug;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Buffer, Cell, Name, Value};
+
+/// Whole input rows, in whatever form their decoder finds cheapest to keep.
+pub trait Records: Debug + Send + Sync {
+    /// Calls `field` with each field of a record, once for each name, in the order in which they were written.
+    fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>));
+
+    /// A record as an object.
+    fn object(&self, record: usize) -> Value {
+        let mut fields: Vec<(Name, Value)> = Vec::new();
+        self.visit(record, &mut |name, cell| fields.push((name.into(), cell.to_value())));
+        fields.into()
+    }
+}
+
+/// Objects are records; any other value is a record without fields.
+impl Records for Vec<Value> {
+    fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
+        if let Value::Object(fields) = &self[record] {
+            fields.iter().for_each(|(name, value)| field(name, value.cell()));
+        }
+    }
+
+    fn object(&self, record: usize) -> Value {
+        self[record].clone()
+    }
+}
+
+/// The original record of each row of a batch. The batch's columns override it, field by field.
+#[derive(Clone, Debug)]
+pub struct Rest {
+    /// The records.
+    pub records: Arc<dyn Records>,
+    /// The record of each row.
+    pub rows: Buffer<u32>,
+}
+
+impl Rest {
+    /// The first `len` records, one a row.
+    pub fn new(records: Arc<dyn Records>, len: usize) -> Rest {
+        Rest { records, rows: (0..len as u32).collect() }
+    }
+
+    /// Calls `field` with each field of a row.
+    pub fn visit(&self, row: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
+        self.records.visit(self.rows[row] as usize, field);
+    }
+
+    /// A row as an object.
+    pub fn object(&self, row: usize) -> Value {
+        self.records.object(self.rows[row] as usize)
+    }
+
+    pub(super) fn slice(&self, range: Range<usize>) -> Rest {
+        Rest { records: self.records.clone(), rows: self.rows.slice(range) }
+    }
+
+    pub(super) fn take(&self, rows: &[u32]) -> Rest {
+        Rest { records: self.records.clone(), rows: self.rows.take(rows) }
+    }
+
+    /// Joins parts, each given with its number of rows, without decoding them.
+    pub(super) fn concat<'a>(parts: impl Iterator<Item = (&'a Option<Rest>, usize)>) -> Option<Rest> {
+        let mut len = 0;
+        let chain: Vec<_> = parts
+            .map(|(rest, rows)| {
+                len += rows;
+                (len - rows, rest.clone())
+            })
+            .collect();
+        chain.iter().any(|(_, rest)| rest.is_some()).then(|| Rest::new(Arc::new(Chain(chain)), len))
+    }
+}
+
+/// Parts, each with the number of its first record.
+#[derive(Debug)]
+struct Chain(Vec<(usize, Option<Rest>)>);
+
+impl Records for Chain {
+    fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
+        if let (first, Some(rest)) = &self.0[self.0.partition_point(|(first, _)| *first <= record) - 1] {
+            rest.visit(record - first, field);
+        }
+    }
+}
+
+impl From<Vec<Value>> for Rest {
+    fn from(objects: Vec<Value>) -> Rest {
+        let len = objects.len();
+        Rest::new(Arc::new(objects), len)
+    }
+}
+
+impl Serialize for Rest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq((0..self.rows.len()).map(|row| self.object(row)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Rest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::<Value>::deserialize(deserializer).map(Rest::from)
+    }
+}

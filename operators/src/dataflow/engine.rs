@@ -1,0 +1,167 @@
+//! The handle through which one thread drives the workers of a process.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use crossbeam_channel::Sender;
+use timely::CommunicationConfig;
+
+use super::flight::{Delivery, Flight, Gate, Save};
+use super::render::Recipient;
+use super::worker::{Crew, Order};
+use super::{Pending, Pool, Snapshot};
+use crate::control::Change;
+use crate::data::{Batch, Epoch, Name};
+use crate::plan::Graph;
+
+/// The engine has stopped for good, and why.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Failed(pub String);
+
+impl Failed {
+    pub(super) fn stopped() -> Failed {
+        Failed("the workers have stopped".into())
+    }
+}
+
+/// How to run.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The number of worker threads.
+    pub workers: usize,
+    /// Whether deliveries list the changes that took effect, those made by queries among them.
+    pub report_changes: bool,
+}
+
+impl Default for Settings {
+    /// A worker for each core.
+    fn default() -> Self {
+        Settings { workers: std::thread::available_parallelism().map_or(1, Into::into), report_changes: false }
+    }
+}
+
+/// The input of one epoch.
+#[derive(Debug, Default)]
+pub struct Input {
+    /// The epoch. It starts where the last one ended, or later.
+    pub epoch: Epoch,
+    /// Events, each batch with the [entry node](Graph::entries) of its stream.
+    pub events: Vec<(usize, Batch)>,
+    /// Changes from outside.
+    pub changes: Vec<Change>,
+}
+
+/// A graph, and the state that it starts from.
+#[derive(Debug)]
+pub struct Rendering {
+    /// The graph. Nodes that [continue](crate::plan::Node::continues) keep their operators.
+    pub graph: Arc<Graph>,
+    /// The state for the other nodes, and values for variables.
+    pub snapshot: Snapshot,
+    /// The variables that lose their values. A name that ends in a dot stands for all that start with it.
+    pub forgotten: Vec<Name>,
+}
+
+/// Worker threads that run a graph. Dropping it lets them finish what they have, and waits for them.
+pub struct Engine {
+    orders: Vec<Sender<Order>>,
+    threads: Vec<JoinHandle<()>>,
+    pool: Pool,
+    gate: Arc<Gate>,
+    submitted: usize,
+}
+
+/// A worker's stack. Expressions and values are nested no deeper than their parsers allow, which this holds easily.
+const STACK_BYTES: usize = 16 << 20;
+
+impl Engine {
+    /// Starts the workers. The first of them calls `deliver` for each epoch, in order; it must not block.
+    pub fn start(settings: &Settings, deliver: impl FnMut(Delivery) + Send + 'static) -> Result<Engine, Failed> {
+        let (allocators, _) = CommunicationConfig::Process(settings.workers.max(1)).try_build().map_err(Failed)?;
+        let mut recipient = Some(Recipient { deliver: Box::new(deliver), report_changes: settings.report_changes });
+        let (jobs, job_queue) = crossbeam_channel::unbounded();
+        let gate = Arc::new(Gate::default());
+        let (mut orders, mut threads) = (Vec::new(), Vec::new());
+        for (index, allocator) in allocators.into_iter().enumerate() {
+            let (sender, receiver) = crossbeam_channel::unbounded();
+            let crew = Crew {
+                allocator,
+                orders: receiver,
+                jobs: job_queue.clone(),
+                recipient: recipient.take(),
+                gate: gate.clone(),
+            };
+            let thread = std::thread::Builder::new()
+                .name(format!("worker-{index}"))
+                .stack_size(STACK_BYTES)
+                .spawn(|| crew.work());
+            threads.push(thread.map_err(|error| Failed(format!("cannot start worker {index}: {error}")))?);
+            orders.push(sender);
+        }
+        let pool = Pool { jobs, threads: threads.iter().map(|thread| thread.thread().clone()).collect() };
+        gate.watch(pool.threads.clone());
+        Ok(Engine { orders, threads, pool, gate, submitted: 0 })
+    }
+
+    /// A handle for running jobs on the workers.
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    /// Runs another graph from the next epoch on.
+    pub fn render(&mut self, rendering: Rendering) {
+        let order = Arc::new(rendering);
+        self.tell(|_| Order::Render(order.clone()));
+    }
+
+    /// Hands an epoch to the workers, after waiting until few enough are in flight.
+    pub fn submit(&mut self, input: Input) -> Result<(), Failed> {
+        self.launch(input, None)
+    }
+
+    /// Like [`Engine::submit`], and saves state as of the end of the epoch. Each stage saves its own as the epoch
+    /// passes through, so the stream does not stop.
+    pub fn submit_and_save(&mut self, input: Input, save: Save) -> Result<Pending<Snapshot>, Failed> {
+        let (reply, snapshot) = crossbeam_channel::bounded(1);
+        self.launch(input, Some((save, reply)))?;
+        Ok(Pending::new(snapshot))
+    }
+
+    /// Waits until every epoch has been delivered, and its delivery dropped.
+    pub fn drain(&self) -> Result<(), Failed> {
+        self.gate.wait(0)
+    }
+
+    /// What has stopped the engine, if anything has.
+    pub fn failure(&self) -> Option<Failed> {
+        self.gate.failure()
+    }
+
+    fn launch(&mut self, input: Input, save: Option<(Save, Sender<Snapshot>)>) -> Result<(), Failed> {
+        let Input { epoch, mut events, mut changes } = input;
+        self.gate.wait(4 + 4 * self.orders.len())?;
+        let flight = Arc::new(Flight { epoch, save, _seat: self.gate.seat() });
+        self.submitted += 1;
+        let taker = self.submitted % self.orders.len();
+        self.tell(|worker| match worker == taker {
+            true => Order::Epoch(flight.clone(), std::mem::take(&mut events), std::mem::take(&mut changes)),
+            false => Order::Epoch(flight.clone(), Vec::new(), Vec::new()),
+        });
+        Ok(())
+    }
+
+    fn tell(&self, mut order: impl FnMut(usize) -> Order) {
+        // A worker that has stopped has said why at the gate.
+        self.orders.iter().enumerate().for_each(|(worker, orders)| _ = orders.send(order(worker)));
+        self.threads.iter().for_each(|thread| thread.thread().unpark());
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.orders.clear();
+        self.threads.iter().for_each(|thread| thread.thread().unpark());
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
+    }
+}

@@ -1,0 +1,118 @@
+//! An epoch on its way through the dataflow, and what comes out at the end.
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::Thread;
+
+use crossbeam_channel::Sender;
+use hashbrown::HashSet;
+use serde::{Deserialize, Serialize};
+
+use super::{Failed, SavedState, Snapshot};
+use crate::control::Change;
+use crate::data::{Batch, Epoch, Name};
+use crate::plan::Graph;
+
+/// Which state to save at the end of an epoch.
+#[derive(Clone, Debug)]
+pub enum Save {
+    /// That of every node, and the variables.
+    All,
+    /// That of the nodes with these ids.
+    Nodes(HashSet<Name>),
+    /// The values of one variable.
+    Variable(Name),
+}
+
+/// What all the stages of this process share about an epoch.
+pub(super) struct Flight {
+    pub epoch: Epoch,
+    pub save: Option<(Save, Sender<Snapshot>)>,
+    pub _seat: Seat,
+}
+
+/// What travels on the data channels.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Parcel {
+    pub worker: usize,
+    pub content: Content,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum Content {
+    /// Rows for an input port of a node.
+    Rows { node: usize, port: usize, batch: Batch },
+    /// One worker's share of a node's state.
+    State(Name, SavedState),
+    /// The epoch itself. Every worker is given its own, so it never crosses the wire.
+    #[serde(skip)]
+    Flight(Arc<Flight>),
+}
+
+/// The output of one epoch. Deliveries come in order. While one is kept, its epoch counts as in flight, so a slow
+/// consumer slows the input.
+pub struct Delivery {
+    /// The graph that made it, which has the shape of each stream.
+    pub graph: Arc<Graph>,
+    /// The rows of each delivered stream that has any, in order.
+    pub streams: Vec<(Name, Batch)>,
+    /// The changes that took effect, in order, if [`Settings::report_changes`](super::Settings::report_changes).
+    pub changes: Vec<Change>,
+    pub(super) flight: Arc<Flight>,
+}
+
+impl Delivery {
+    /// The epoch.
+    pub fn epoch(&self) -> &Epoch {
+        &self.flight.epoch
+    }
+}
+
+/// Counts the epochs in flight, and holds the first failure.
+#[derive(Default)]
+pub(super) struct Gate {
+    state: Mutex<(usize, Option<Failed>)>,
+    changed: Condvar,
+    workers: OnceLock<Arc<[Thread]>>,
+}
+
+/// One epoch's place in the [`Gate`].
+pub(super) struct Seat(Arc<Gate>);
+
+impl Gate {
+    /// Waits until at most `epochs` are in flight.
+    pub fn wait(&self, epochs: usize) -> Result<(), Failed> {
+        let state = self.changed.wait_while(self.lock(), |(flying, failed)| *flying > epochs && failed.is_none());
+        state.unwrap_or_else(PoisonError::into_inner).1.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn seat(self: &Arc<Self>) -> Seat {
+        self.lock().0 += 1;
+        Seat(self.clone())
+    }
+
+    pub fn fail(&self, failed: Failed) {
+        self.lock().1.get_or_insert(failed);
+        self.changed.notify_all();
+        self.workers.get().into_iter().flat_map(|workers| workers.iter()).for_each(Thread::unpark);
+    }
+
+    /// Names the threads that a failure must wake.
+    pub fn watch(&self, workers: Arc<[Thread]>) {
+        _ = self.workers.set(workers);
+    }
+
+    pub fn failure(&self) -> Option<Failed> {
+        self.lock().1.clone()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (usize, Option<Failed>)> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.lock().0 -= 1;
+        self.0.changed.notify_all();
+    }
+}

@@ -1,0 +1,78 @@
+//! Where rows go when they leave a node.
+
+use crate::data::{Batch, Cell, Column, Each, Epoch, Path, Rejection, Row, Value, key_hash, owner};
+use crate::operator::Effects;
+use crate::plan::{Edge, Node, Role, Route};
+
+/// The worker that holds the state of a key, for a node with this route.
+pub(crate) fn worker_of_key(route: &Route, instance: u32, key: Cell<'_>, peers: usize) -> usize {
+    match route {
+        Route::First => 0,
+        Route::ByField(_) => owner(key_hash(0, Cell::Str(&key.key_text())), peers),
+        Route::ByKey | Route::Anywhere => owner(key_hash(instance, key), peers),
+    }
+}
+
+/// Divides a batch among the workers that `route` names.
+pub(super) fn divide(batch: Batch, route: &Route, peers: usize) -> Vec<(usize, Batch)> {
+    if peers == 1 || *route == Route::First {
+        return vec![(0, batch)];
+    }
+    let keys = if let Route::ByField(field) = route { batch.column(field) } else { batch.keys.clone() };
+    let workers: Vec<usize> = match (route, &batch.instances, &keys) {
+        (_, &Each::Same(instance), Column::Same(key)) => {
+            return vec![(worker_of_key(route, instance, key.cell(), peers), batch)];
+        }
+        (Route::ByKey, &Each::Same(instance), Column::Str(keys)) => {
+            keys.iter().map(|key| owner(key_hash(instance, Cell::Str(key)), peers)).collect()
+        }
+        (_, instances, _) => {
+            (0..batch.len()).map(|row| worker_of_key(route, *instances.get(row), keys.cell(row), peers)).collect()
+        }
+    };
+    let mut shares: Vec<Vec<u32>> = (0..peers).map(|_| Vec::with_capacity(2 * batch.len() / peers)).collect();
+    workers.into_iter().zip(0..).for_each(|(worker, row)| shares[worker].push(row));
+    let shares = shares.iter().enumerate().filter(|(_, rows)| !rows.is_empty());
+    shares.map(|(worker, rows)| (worker, batch.clone().keep(rows))).collect()
+}
+
+/// Sends the rows and rejections of `effects` along the edges of `node`, and leaves its changes.
+pub(super) fn dispatch(node: &Node, effects: &mut Effects, epoch: &Epoch, mut send: impl FnMut(&Edge, Batch)) {
+    let mut send_in_turn = |edge: &Edge, mut batch: Batch| {
+        batch.extend_paths(&edge.turn);
+        send(edge, batch);
+    };
+    for (port, batch) in effects.batches.drain(..).filter(|(_, batch)| !batch.is_empty()) {
+        if let Some((last, others)) = node.outputs.get(port).and_then(|edges| edges.split_last()) {
+            others.iter().for_each(|edge| send_in_turn(edge, batch.clone()));
+            send_in_turn(last, batch);
+        }
+    }
+    if let Some(edge) = node.errors.as_ref().filter(|_| !effects.rejections.is_empty()) {
+        send(edge, errors_batch(std::mem::take(&mut effects.rejections), Some(node), epoch));
+    }
+}
+
+/// Rejections as events of `_errors`, with the file and line of the inputs that caused them.
+pub fn errors_batch(mut rejections: Vec<Rejection>, node: Option<&Node>, epoch: &Epoch) -> Batch {
+    rejections.sort_by(|a, b| a.stamp.cmp(&b.stamp));
+    let mut paths: Vec<Path> = Vec::new();
+    for same in rejections.chunk_by(|a, b| a.stamp == b.stamp) {
+        let path = same[0].stamp.path.emission(node.map_or(0, |node| node.index as u64));
+        paths.extend((0..same.len() as u64).map(|nth| path.with(nth)));
+    }
+    let positions = rejections.iter().map(|rejection| rejection.stamp.position).collect();
+    let query = Value::from(node.filter(|node| node.role == Role::Clause).map(|node| node.owner.clone()));
+    let rows = rejections.into_iter().map(|Rejection { stamp, text, cause }| {
+        // What a deadline releases was not caused by the line that happened to move the clock.
+        let origin = epoch.origin_of(stamp.position).filter(|_| stamp.path >= Path::input());
+        Row::new(vec![
+            ("file".into(), origin.map(|(file, _)| file.clone()).into()),
+            ("line".into(), origin.map(|(_, line)| line as i64).into()),
+            ("text".into(), text.into()),
+            ("cause".into(), cause.into()),
+            ("query".into(), query.clone()),
+        ])
+    });
+    Batch { positions, paths: paths.into(), ..Batch::from_rows(rows.collect()) }
+}

@@ -1,0 +1,90 @@
+//! Keyed state, apart from logic. Windows, aggregates, patterns and blocks are each a [`Logic`]; [`Keyed`] runs it.
+//!
+//! The facility owns one `State` for each (instance, partition), finds it for each row, keeps one deadline for each
+//! key, follows the variables behind the parameters, frees state that has become fresh again, and saves and restores
+//! it key by key. It hands the logic rows, deadlines and changes one at a time, in stamp order.
+
+mod activation;
+mod output;
+mod parameters;
+mod run;
+mod table;
+mod timers;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use activation::Activation;
+pub use run::Keyed;
+
+use crate::data::{Batch, Name, Stamp};
+use crate::expr::Expr;
+
+/// What a keyed operator does with the state of one key.
+pub trait Logic: 'static {
+    /// The state of one key. A key that has none gets the default.
+    type State: Default + Serialize + DeserializeOwned;
+
+    /// What the facility is to provide. It is asked once.
+    fn setup(&self) -> Setup;
+
+    /// Handles a row.
+    fn row(&mut self, state: &mut Self::State, activation: &mut Activation<'_>);
+
+    /// When the key next wants [`Logic::timer`]. It is asked after every activation, and again for every key at the
+    /// `end` of the input, when all deadlines fire: a window then gives one, and what must stay unproven gives none.
+    fn deadline<'s>(&self, _state: &'s Self::State, _end: bool) -> Option<Deadline<'s>> {
+        None
+    }
+
+    /// Handles the deadline. The state's next deadline must be a later one, or one that was set later.
+    fn timer(&mut self, _state: &mut Self::State, _activation: &mut Activation<'_>) {}
+
+    /// Handles a change of a variable behind the parameters, if [`Setup::retunes`]. It is also called after a restore,
+    /// and may be called for a fresh state or with unchanged parameters.
+    fn retune(&mut self, _state: &mut Self::State, _activation: &mut Activation<'_>) {}
+
+    /// Called for each key that was active, before the input batches are dropped. Logic that has only noted the
+    /// [index](Activation::index) of a row that it wants copies that row now.
+    fn settle(&mut self, _state: &mut Self::State, _inputs: &[Batch]) {}
+
+    /// Whether the state cannot be told from the default, so that it can be freed.
+    fn is_fresh(&self, state: &Self::State) -> bool;
+
+    /// Decodes a state that was saved in `version` of the clause's [layout](crate::plan::Layout).
+    fn decode(&self, _version: u32, bytes: &[u8]) -> Result<Self::State, String> {
+        postcard::from_bytes(bytes).map_err(|error| error.to_string())
+    }
+}
+
+/// What a [`Logic`] wants of the facility.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    /// For each input port, expressions that are evaluated by column for its rows: see [`Activation::argument`]. A row
+    /// for which one fails is rejected before the logic sees it.
+    pub arguments: Vec<Vec<Expr>>,
+    /// Expressions that are known in every activation, also one without a row: see [`Activation::parameter`]. They
+    /// read fields, such as the key of a keyed variable, from the key's latest row.
+    pub parameters: Vec<Expr>,
+    /// The fields that [`Activation::pass`] adds.
+    pub results: Vec<Name>,
+    /// Whether every key must hear of a change to the parameters at once, which costs a visit to each.
+    pub retunes: bool,
+    /// Whether the state of the null key exists before any row, so that it can ask for a deadline.
+    pub starts_itself: bool,
+}
+
+/// When a key wants its timer.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline<'s> {
+    /// The time. If the clock is already there, it fires as soon as the current input is finished.
+    pub time: i64,
+    /// The stamp at which it was set, which orders equal deadlines. One that a timer renews keeps its old stamp.
+    pub set_at: &'s Stamp,
+}
+
+impl Deadline<'_> {
+    /// A time that any clock has reached once it has started. At the end of the input, such a deadline fires after
+    /// those of all the clauses that feed this one.
+    pub const AT_ONCE: i64 = i64::MIN + 1;
+}

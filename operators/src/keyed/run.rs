@@ -1,0 +1,274 @@
+//! The operator behind all keyed logic: it merges rows, deadlines and changes into stamp order.
+
+use hashbrown::HashSet;
+
+use super::activation::{Activation, Arrival};
+use super::output::Output;
+use super::parameters::{Parameters, changed_scopes, next_change};
+use super::table::Table;
+use super::timers::Timers;
+use super::{Logic, Setup};
+use crate::data::{Batch, Cell, Column, Path, Row, Stamp, StampRef};
+use crate::dataflow::{SavedKey, SavedState, worker_of_key};
+use crate::operator::{Context, Effects, Operator};
+
+/// Runs a [`Logic`] on one worker.
+pub struct Keyed<L: Logic> {
+    logic: L,
+    setup: Setup,
+    parameters: Parameters,
+    table: Table<L::State>,
+    timers: Timers,
+    /// The first position of the epoch being run.
+    epoch: Option<u64>,
+    /// Changes up to this stamp have been handled.
+    seen: Stamp,
+    /// Whether an entry was added to `timers` since the next event was worked out.
+    rearmed: bool,
+}
+
+/// What is being worked on in one call.
+struct Pass<'a> {
+    context: &'a Context<'a>,
+    inputs: &'a [Batch],
+    output: Output,
+}
+
+/// Something other than a row that has a stamp.
+enum Event {
+    /// The first call of all, or the end of the input: every key is asked for its deadline.
+    Survey,
+    Change,
+    Timer,
+}
+
+impl<L: Logic> Keyed<L> {
+    /// The operator for `logic`.
+    pub fn start(logic: L) -> Box<dyn Operator> {
+        let setup = logic.setup();
+        Box::new(Keyed {
+            parameters: Parameters::new(setup.parameters.clone()),
+            logic,
+            setup,
+            table: Table::default(),
+            timers: Timers::default(),
+            epoch: None,
+            seen: Stamp::default(),
+            rearmed: false,
+        })
+    }
+
+    fn next_event(&mut self, context: &Context<'_>) -> Option<(Stamp, Event)> {
+        self.rearmed = false;
+        let start = context.epoch.positions.start;
+        if self.epoch.is_none() || context.epoch.end && self.epoch != Some(start) {
+            return Some((Stamp { position: start, path: Path::default() }, Event::Survey));
+        }
+        let watched = self.parameters.variables.iter().chain(&context.node.lifetime);
+        match (next_change(watched, &self.seen, context), self.timers.next(context)) {
+            (Some(change), timer) if timer.as_ref().is_none_or(|timer| change <= *timer) => {
+                Some((change, Event::Change))
+            }
+            (_, timer) => timer.map(|timer| (timer, Event::Timer)),
+        }
+    }
+
+    /// Handles the events up to `until`, and returns the stamp of the next.
+    fn catch_up(&mut self, until: StampRef<'_>, pass: &mut Pass<'_>) -> Option<Stamp> {
+        loop {
+            match self.next_event(pass.context)? {
+                (stamp, _) if stamp.borrow() > until => return Some(stamp),
+                (stamp, Event::Survey) => self.survey(&stamp, pass),
+                (stamp, Event::Change) => self.change(stamp, pass),
+                (stamp, Event::Timer) => self.fire(&stamp, pass),
+            }
+        }
+    }
+
+    fn survey(&mut self, stamp: &Stamp, pass: &mut Pass<'_>) {
+        let (context, first) = (pass.context, self.epoch.is_none());
+        self.epoch = Some(stamp.position);
+        if self.setup.starts_itself
+            && worker_of_key(&context.node.route, 0, Cell::Null, context.peers) == context.worker
+        {
+            self.table.find(0, Cell::Null);
+        }
+        self.timers = Timers::default();
+        let retunes = first && self.setup.retunes;
+        for slot in 0..self.table.slots.len() {
+            self.table.slots[slot].armed = None;
+            if self.table.slots[slot].occupied {
+                self.activate(slot as u32, stamp.borrow(), None, pass, |logic, state, activation| {
+                    if retunes {
+                        logic.retune(state, activation);
+                    }
+                });
+            }
+        }
+    }
+
+    fn change(&mut self, stamp: Stamp, pass: &mut Pass<'_>) {
+        let context = pass.context;
+        let instances =
+            |variable: &str| changed_scopes(variable, &self.seen, &stamp, context).map(|scope| scope.instance);
+        let mut stopped = HashSet::new();
+        if let Some(lifetime) = &context.node.lifetime {
+            let runs = |&instance: &u32| {
+                context.control.variable(lifetime).at(stamp.borrow(), instance, None).cell().is_true()
+            };
+            stopped.extend(instances(lifetime).filter(|instance| !runs(instance)));
+        }
+        let mut retuned = HashSet::new();
+        if self.setup.retunes {
+            retuned.extend(self.parameters.variables.iter().flat_map(|variable| instances(variable)));
+        }
+        self.parameters.invalidate();
+        let visited = if stopped.is_empty() && retuned.is_empty() { 0 } else { self.table.slots.len() };
+        let everyone = retuned.contains(&0);
+        for index in 0..visited as u32 {
+            let slot = &mut self.table.slots[index as usize];
+            if slot.occupied && stopped.contains(&slot.instance) {
+                (slot.state, slot.armed) = Default::default();
+                self.table.activate(index);
+            } else if slot.occupied
+                && (everyone || retuned.contains(&slot.instance))
+                && !self.logic.is_fresh(&slot.state)
+            {
+                self.table.activate(index);
+                self.activate(index, stamp.borrow(), None, pass, L::retune);
+            }
+        }
+        self.seen = stamp;
+    }
+
+    fn fire(&mut self, stamp: &Stamp, pass: &mut Pass<'_>) {
+        let Some(entry) = self.timers.pop(stamp) else { return };
+        let slot = &mut self.table.slots[entry.slot as usize];
+        if slot.armed.take_if(|(_, id)| *id == entry.id).is_none() {
+            return;
+        }
+        let deadline = self.logic.deadline(&slot.state, pass.context.epoch.end);
+        let due = deadline.is_some_and(|deadline| deadline.time == entry.time && *deadline.set_at == entry.set_at);
+        self.table.activate(entry.slot);
+        self.activate(entry.slot, stamp.borrow(), None, pass, |logic, state, activation| {
+            if due {
+                logic.timer(state, activation);
+            }
+        });
+    }
+
+    /// Calls the logic for one key, and then sees to that key's deadline.
+    #[inline(always)]
+    fn activate(
+        &mut self,
+        index: u32,
+        stamp: StampRef<'_>,
+        arrival: Option<Arrival<'_>>,
+        pass: &mut Pass<'_>,
+        call: impl FnOnce(&mut L, &mut L::State, &mut Activation<'_>),
+    ) {
+        let slot = &mut self.table.slots[index as usize];
+        if let Some(arrival) = arrival {
+            self.parameters.remember(&mut slot.scope, arrival.batch, arrival.index);
+        }
+        let mut activation = Activation {
+            context: pass.context,
+            inputs: pass.inputs,
+            arrival,
+            stamp,
+            instance: slot.instance,
+            key: &slot.key,
+            parameters: self.parameters.at(stamp, slot.instance, slot.scope.as_deref(), pass.context),
+            output: &mut pass.output,
+            emissions: 0,
+        };
+        call(&mut self.logic, &mut slot.state, &mut activation);
+        if let Some(deadline) = self.logic.deadline(&slot.state, pass.context.epoch.end)
+            && slot.armed.is_none_or(|(time, _)| deadline.time < time)
+        {
+            slot.armed = self.timers.arm(index, deadline, stamp, pass.context);
+            self.rearmed = true;
+            if slot.armed.is_none() {
+                activation.reject("deadlines keep setting deadlines that are already past");
+            }
+        }
+    }
+
+    /// Handles the rows of all ports, and the events among them.
+    fn handle_rows(&mut self, arguments: &[Vec<Column>], pass: &mut Pass<'_>) {
+        let inputs = pass.inputs;
+        let Some(first) = inputs.iter().filter(|batch| !batch.is_empty()).map(|batch| batch.stamp(0)).min() else {
+            return;
+        };
+        let mut next = self.catch_up(first, pass);
+        let slots: Vec<_> = inputs.iter().map(|batch| self.table.slots_of(batch)).collect();
+        for (port, rows) in interleave(inputs) {
+            let (batch, arguments) = (&inputs[port], &arguments[port][..]);
+            for (index, &slot) in rows.clone().zip(&slots[port][rows]) {
+                let stamp = batch.stamp(index);
+                if self.rearmed || next.as_ref().is_some_and(|next| next.position <= stamp.position) {
+                    next = self.catch_up(stamp, pass);
+                }
+                self.activate(slot, stamp, Some(Arrival { port, batch, arguments, index }), pass, L::row);
+            }
+        }
+    }
+}
+
+/// Runs of rows, each with its port, that together go through all the batches in stamp order.
+fn interleave(batches: &[Batch]) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> {
+    let mut done = vec![0; batches.len()];
+    std::iter::from_fn(move || {
+        let heads =
+            || (0..batches.len()).filter(|&p| done[p] < batches[p].len()).map(|p| (batches[p].stamp(done[p]), p));
+        let (_, port) = heads().min()?;
+        let rival = heads().filter(|(_, other)| *other != port).min();
+        let (batch, start) = (&batches[port], done[port]);
+        done[port] = rival.map_or(batch.len(), |(stamp, _)| batch.rows_before(start + 1, stamp));
+        Some((port, start..done[port]))
+    })
+}
+
+impl<L: Logic> Operator for Keyed<L> {
+    fn run(&mut self, arrived: Vec<(usize, Batch)>, context: &Context<'_>, effects: &mut Effects) {
+        let mut ports = vec![Vec::new(); if arrived.is_empty() { 0 } else { context.node.needs.len() }];
+        for (port, mut batch) in arrived {
+            batch.prune(&context.node.needs[port]);
+            ports[port].push(batch);
+        }
+        let evaluate = |(port, batches)| {
+            context.evaluate(Batch::merge(batches), self.setup.arguments.get(port).into_iter().flatten(), effects)
+        };
+        let (inputs, arguments): (Vec<_>, Vec<_>) = ports.into_iter().enumerate().map(evaluate).unzip();
+        let output = Output::new(&self.setup.results, inputs.first().map_or(0, Batch::len));
+        let mut pass = Pass { context, inputs: &inputs, output };
+        self.handle_rows(&arguments, &mut pass);
+        self.catch_up(context.until, &mut pass);
+        self.table.sweep(|state| {
+            self.logic.settle(state, &inputs);
+            !self.logic.is_fresh(state)
+        });
+        let slots = &self.table.slots;
+        self.timers
+            .tidy(self.table.len(), |entry| slots[entry.slot as usize].armed.is_some_and(|(_, id)| id == entry.id));
+        pass.output.finish(inputs.first().cloned(), context, effects);
+    }
+
+    fn next_wake(&mut self, context: &Context<'_>) -> Option<Stamp> {
+        self.next_event(context).map(|(stamp, _)| stamp)
+    }
+
+    fn save(&self, saved: &mut SavedState) -> Result<(), String> {
+        let mut occupied = self.table.slots.iter().filter(|slot| slot.occupied);
+        occupied.try_for_each(|slot| saved.push(slot.instance, &slot.key, &(&slot.scope, &slot.state)))
+    }
+
+    fn restore(&mut self, version: u32, saved: SavedKey<'_>) -> Result<(), String> {
+        let (scope, state): (Option<Box<Row>>, _) =
+            postcard::take_from_bytes(saved.bytes).map_err(|e| e.to_string())?;
+        let state = self.logic.decode(version, state)?;
+        let slot = self.table.find(saved.instance, saved.key.cell()) as usize;
+        (self.table.slots[slot].scope, self.table.slots[slot].state) = (scope, state);
+        Ok(())
+    }
+}

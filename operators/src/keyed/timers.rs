@@ -1,0 +1,94 @@
+//! The deadlines of one operator on one worker, and the stamps at which they fire.
+//!
+//! A key has at most one live entry, which is never later than its true deadline. A deadline that moves later costs
+//! nothing until the old entry comes up; the key is then asked again.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::num::NonZeroU64;
+
+use super::Deadline;
+use crate::data::{Path, Phase, Stamp, StampRef};
+use crate::operator::Context;
+
+/// The time and identity of a key's live entry.
+pub(super) type Armed = Option<(i64, NonZeroU64)>;
+
+/// How often, within one position, a deadline may make another one overdue.
+const MOST_OVERDUE_ROUNDS: u64 = 10_000;
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Entry {
+    pub time: i64,
+    pub set_at: Stamp,
+    pub slot: u32,
+    pub id: NonZeroU64,
+}
+
+#[derive(Default)]
+pub(super) struct Timers {
+    /// Deadlines that wait for the clock.
+    waiting: BinaryHeap<Reverse<Entry>>,
+    /// Deadlines that were already past when they were set, with the stamps at which they fire.
+    overdue: BinaryHeap<Reverse<(Stamp, Entry)>>,
+    issued: u64,
+}
+
+impl Timers {
+    /// Adds an entry for a deadline that became known at `now`. It fails if deadlines keep making each other overdue.
+    pub fn arm(&mut self, slot: u32, deadline: Deadline<'_>, now: StampRef<'_>, context: &Context<'_>) -> Armed {
+        self.issued += 1;
+        let id = NonZeroU64::new(self.issued)?;
+        let entry = Entry { time: deadline.time, set_at: deadline.set_at.clone(), slot, id };
+        let at = |phase| Stamp { position: now.position, path: entry.path(phase, context) };
+        let reached = context.epoch.end || context.clock.at(now.position) >= deadline.time;
+        let last_to_fire = context.epoch.end && deadline.time == Deadline::AT_ONCE;
+        if !reached || !last_to_fire && at(Phase::DEADLINES).borrow() > now {
+            self.waiting.push(Reverse(entry));
+            return Some((deadline.time, id));
+        }
+        // At the end of the input, whatever feeds this clause is released before it is.
+        let first = if context.epoch.end { Phase(Phase::INPUT.0 + 1 + context.node.unit as u64) } else { Phase(1) };
+        let mut phase = now.path.phase().max(first);
+        if phase == Phase::INPUT || at(phase).borrow() <= now {
+            phase = phase.next();
+        }
+        if phase.0 > first.0 + MOST_OVERDUE_ROUNDS {
+            return None;
+        }
+        self.overdue.push(Reverse((at(phase), entry)));
+        Some((deadline.time, id))
+    }
+
+    /// The stamp of the first entry that fires in this epoch.
+    pub fn next(&self, context: &Context<'_>) -> Option<Stamp> {
+        let overdue = self.overdue.peek().map(|Reverse((stamp, _))| stamp.clone());
+        let waiting = self.waiting.peek().and_then(|Reverse(entry)| {
+            let position =
+                if context.epoch.end { context.epoch.positions.start } else { context.clock.reaches(entry.time)? };
+            Some(Stamp { position, path: entry.path(Phase::DEADLINES, context) })
+        });
+        waiting.into_iter().chain(overdue).min()
+    }
+
+    /// Takes the entry whose stamp [`Timers::next`] gave.
+    pub fn pop(&mut self, stamp: &Stamp) -> Option<Entry> {
+        match stamp.path.phase() {
+            Phase::DEADLINES => self.waiting.pop().map(|Reverse(entry)| entry),
+            _ => self.overdue.pop().map(|Reverse((_, entry))| entry),
+        }
+    }
+
+    /// Drops dead entries once they outnumber the `keys` that could have live ones.
+    pub fn tidy(&mut self, keys: usize, is_live: impl Fn(&Entry) -> bool) {
+        if self.waiting.len() > 2 * keys + 1024 {
+            self.waiting.retain(|Reverse(entry)| is_live(entry));
+        }
+    }
+}
+
+impl Entry {
+    fn path(&self, phase: Phase, context: &Context<'_>) -> Path {
+        Path::deadline(phase, self.time, context.node.index, &self.set_at)
+    }
+}

@@ -1,0 +1,132 @@
+//! An app: what a front end makes of a Wisdom program or a SQL schema.
+
+use std::sync::Arc;
+
+use weir_operators::clause::Check;
+use weir_operators::data::{Name, Value};
+use weir_operators::expr::Expr;
+use weir_operators::plan::{Clause, Query};
+
+/// The full name of an app's stream, variable or query. Plans and expressions use only full names.
+pub fn full_name(app: &str, name: &str) -> Name {
+    [app, ".", name].into_iter().collect()
+}
+
+/// Streams, variables and queries under one name.
+#[derive(Clone, Debug, Default)]
+pub struct App {
+    /// The name.
+    pub name: Name,
+    /// The language that it is written in.
+    pub dialect: Dialect,
+    /// The program, if it was given as one text.
+    pub text: Option<Arc<str>>,
+    /// The options of `@app`.
+    pub options: Options,
+    /// The field of its input events that moves its clock, if it has `playback`.
+    pub playback: Option<Name>,
+    /// The streams, in order of definition.
+    pub streams: Vec<StreamDef>,
+    /// The variables that can be set by name.
+    pub variables: Vec<VariableDef>,
+    /// The queries, in program order.
+    pub queries: Vec<Query>,
+}
+
+/// A language.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Dialect {
+    /// The Wisdom query language.
+    #[default]
+    Wisdom,
+    /// SQL, whose names match outside names without regard to case.
+    Sql,
+}
+
+/// A stream.
+#[derive(Clone, Debug, Default)]
+pub struct StreamDef {
+    /// The name within the app.
+    pub name: Name,
+    /// Its annotations: `config`, `source`, `sink`, `export` and `import`. SQL stream options are lowered to the same.
+    pub annotations: Vec<Annotation>,
+    /// The fields that are declared as text: a CSV cell such as `1.50` is then read as it is written.
+    pub text_fields: Vec<Name>,
+    /// What outside events go through on their way in, such as casts to declared types.
+    pub entry: Vec<Arc<dyn Clause>>,
+    /// What events go through on their way out, such as the formatting of timestamps.
+    pub exit: Vec<Arc<dyn Clause>>,
+    /// Whether a statement, rather than a query, writes to it.
+    pub written: bool,
+    /// Whether it is part of the machinery, and so neither listed nor printed.
+    pub internal: bool,
+}
+
+/// A variable.
+#[derive(Clone, Debug, Default)]
+pub struct VariableDef {
+    /// The name within the app.
+    pub name: Name,
+    /// The first value.
+    pub initial: Value,
+    /// The field by which it is keyed, if it is.
+    pub key: Option<Name>,
+    /// What its readers demand of a value.
+    pub checks: Vec<Check>,
+    /// The options of its `@config`.
+    pub options: Options,
+}
+
+/// `@name(key=value, ...)`.
+#[derive(Clone, Debug, Default)]
+pub struct Annotation {
+    /// The name.
+    pub name: Name,
+    /// The keys and values.
+    pub options: Options,
+}
+
+/// Keys and values, in the order written. A value is a literal, or an expression over variables.
+#[derive(Clone, Debug, Default)]
+pub struct Options(pub Vec<(Name, Expr)>);
+
+impl Options {
+    /// The expression for a key.
+    pub fn get(&self, key: &str) -> Option<&Expr> {
+        self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// The value for a key, if it is a constant.
+    pub fn value(&self, key: &str) -> Option<Value> {
+        self.get(key)?.constant()?.ok()
+    }
+
+    /// The value for a key as text, if it is a constant.
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.value(key).map(|value| value.to_string())
+    }
+}
+
+impl App {
+    /// The full name of one of its streams or variables.
+    pub fn full_name(&self, name: &str) -> Name {
+        full_name(&self.name, name)
+    }
+
+    /// A variable.
+    pub fn variable(&self, name: &str) -> Option<&VariableDef> {
+        self.variables.iter().find(|variable| variable.name == name)
+    }
+}
+
+impl StreamDef {
+    /// The options of each annotation with this name.
+    pub fn annotated<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Options> {
+        self.annotations.iter().filter(move |annotation| annotation.name == name).map(|annotation| &annotation.options)
+    }
+
+    /// The value for a key of its `@config`.
+    pub fn config(&self, key: &str) -> Option<Value> {
+        self.annotated("config").find_map(|options| options.value(key))
+    }
+}

@@ -1,0 +1,78 @@
+//! The apps that are deployed, the names by which users refer to their parts, and the one plan that they make.
+
+mod app;
+mod lookup;
+
+use hashbrown::HashSet;
+use weir_operators::data::Name;
+use weir_operators::plan::{Plan, Stream};
+
+pub use app::{Annotation, App, Dialect, Options, StreamDef, VariableDef, full_name};
+
+/// The stream on which the rows of one-off queries are delivered, a group for each query.
+pub const RESULTS: &str = "_results";
+
+/// The deployed apps, in order of deployment.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    /// The apps.
+    pub apps: Vec<App>,
+}
+
+/// Which streams are delivered to the outside. `_errors` always is.
+#[derive(Clone, Debug)]
+pub enum Exits {
+    /// Those with these full names, and those that something writes and nothing reads.
+    LooseEnds(HashSet<Name>),
+    /// All but the internal ones.
+    All,
+}
+
+impl Default for Exits {
+    fn default() -> Self {
+        Exits::LooseEnds(HashSet::new())
+    }
+}
+
+impl Catalog {
+    /// The app with exactly this name.
+    pub fn app(&self, name: &str) -> Option<&App> {
+        self.apps.iter().find(|app| app.name == name)
+    }
+
+    /// Every stream, with its app, in order of definition.
+    pub fn streams(&self) -> impl Iterator<Item = (&App, &StreamDef)> + Clone {
+        self.apps.iter().flat_map(|app| app.streams.iter().map(move |stream| (app, stream)))
+    }
+
+    /// The name under which users see a stream or variable: with its app's name only if there are several apps.
+    pub fn label(&self, app: &App, name: &Name) -> Name {
+        if self.apps.len() > 1 { app.full_name(name) } else { name.clone() }
+    }
+
+    /// The plan of all the apps together.
+    pub fn plan(&self, exits: &Exits) -> Plan {
+        let queries = self.apps.iter().flat_map(|app| &app.queries);
+        let read: HashSet<_> = queries.clone().flat_map(|query| query.flow.reads()).collect();
+        let written: HashSet<_> = queries.clone().flat_map(|query| &query.into).collect();
+        let stream = |(app, stream): (&App, &StreamDef)| {
+            let name = app.full_name(&stream.name);
+            let loose = (stream.written || written.contains(&name)) && !read.contains(&name) && !stream.internal;
+            let delivered = match exits {
+                Exits::LooseEnds(named) => loose || named.contains(&name),
+                Exits::All => !stream.internal,
+            };
+            Stream {
+                name,
+                label: self.label(app, &stream.name),
+                app: app.name.clone(),
+                any_case: app.dialect == Dialect::Sql,
+                entry: Some(stream.entry.clone()),
+                exit: delivered.then(|| stream.exit.clone()),
+            }
+        };
+        let results =
+            Stream { name: RESULTS.into(), entry: Some(Vec::new()), exit: Some(Vec::new()), ..Stream::default() };
+        Plan { streams: self.streams().map(stream).chain([results]).collect(), queries: queries.cloned().collect() }
+    }
+}

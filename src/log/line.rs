@@ -1,0 +1,93 @@
+//! One line of a log.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value as Tree};
+use weir_operators::data::{Name, Value};
+
+use crate::host::{Command, Set};
+
+/// What a line holds, apart from its time.
+#[derive(Debug)]
+pub enum Content {
+    /// An event for a stream, as an object.
+    Event(Name, Value),
+    /// Anything else.
+    Command(Command),
+}
+
+/// Every key that a line may have. Those that only say where a line came from are accepted and not used.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Keys<'a> {
+    time: Option<i64>,
+    stream: Option<Name>,
+    event: Option<Map<String, Tree>>,
+    set: Option<Map<String, Tree>>,
+    unset: Option<Name>,
+    key: Option<Tree>,
+    app: Option<Name>,
+    at: Option<i64>,
+    sql: Option<String>,
+    export: Option<Name>,
+    properties: Option<Map<String, Tree>>,
+    import: Option<Name>,
+    query: Option<Name>,
+    subscription: Option<String>,
+    filter: Option<String>,
+    deploy: Option<String>,
+    force: Option<bool>,
+    undeploy: Option<Name>,
+    #[serde(borrow)]
+    snapshot: Option<&'a RawValue>,
+    end: Option<bool>,
+    #[serde(rename = "position")]
+    _position: Option<serde::de::IgnoredAny>,
+}
+
+/// The time of a line, and what it holds; or why it cannot be read.
+pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
+    let keys: Keys<'_> = serde_json::from_slice(text).map_err(|error| format!("not a log line: {error}"))?;
+    let fields =
+        |object: Map<String, Tree>| object.into_iter().map(|(name, value)| (Name::from(name), Value::from(value)));
+    let key = keys.key.map(|key| Value::from(key).cell().key_text());
+    let set =
+        |values| Command::Set(Set { app: keys.app.clone(), values, key: key.clone(), at: keys.at, keep_type: false });
+    let qualified =
+        |stream: Name| keys.app.as_ref().map_or(stream.clone(), |app| crate::catalog::full_name(app, &stream));
+    let mut commands = Vec::new();
+    commands.extend(keys.set.map(|values| set(fields(values).map(|(name, value)| (name, Some(value))).collect())));
+    commands.extend(keys.unset.map(|name| set(vec![(name, None)])));
+    commands.extend(keys.sql.map(Command::Sql));
+    if let Some(stream) = keys.export {
+        let properties = fields(keys.properties.ok_or("an `export` line needs `properties`")?).collect();
+        commands.push(Command::Export { stream: qualified(stream), properties });
+    }
+    if let Some(stream) = keys.import.map(qualified) {
+        commands.push(Command::Import {
+            stream,
+            query: keys.query,
+            subscription: keys.subscription,
+            filter: keys.filter,
+        });
+    }
+    commands.extend(keys.deploy.map(|text| Command::Deploy {
+        app: keys.app.clone(),
+        text,
+        force: keys.force == Some(true),
+    }));
+    commands.extend(keys.undeploy.map(Command::Undeploy));
+    commands.extend(keys.snapshot.map(|snapshot| Command::Snapshot(snapshot.get().into())));
+    commands.extend((keys.end == Some(true)).then_some(Command::End));
+    let content = match (keys.stream, keys.event, commands.pop()) {
+        (Some(stream), Some(event), None) => {
+            Content::Event(qualified(stream), fields(event).collect::<Vec<_>>().into())
+        }
+        (None, None, Some(command)) if commands.is_empty() => Content::Command(command),
+        (None, None, None) if keys.time.is_some() => Content::Command(Command::Tick(keys.app)),
+        (None, None, None) => return Err("the line holds no event, change or time".into()),
+        (_, _, None) => return Err("an event needs both `stream` and `event`".into()),
+        (_, _, Some(_)) => return Err("a line holds one event or one change, not several".into()),
+    };
+    Ok((keys.time, content))
+}

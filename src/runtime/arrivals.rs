@@ -1,0 +1,42 @@
+//! Events in the order in which they are to happen, before they have positions.
+
+use weir_operators::data::{Batch, Buffer, Lines, Name};
+
+/// Events of any streams, numbered from 0.
+#[derive(Clone, Debug, Default)]
+pub struct Arrivals {
+    /// How many there are.
+    pub len: usize,
+    /// The events. The positions in the batches are the events' numbers, and each number occurs once.
+    pub parts: Vec<Part>,
+    /// For each event, the time to which the shared clock moves first. An earlier time, or
+    /// [`Clock::UNSET`](weir_operators::data::Clock::UNSET), leaves it where it is.
+    pub times: Option<Buffer<i64>>,
+}
+
+/// Events of one stream.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// The stream, by any name that [`Catalog::find_stream`](crate::catalog::Catalog::find_stream) takes.
+    pub stream: Name,
+    /// The events.
+    pub batch: Batch,
+    /// The file that they came from, and the line of each.
+    pub origin: Option<(Name, Lines)>,
+    /// For each event, the time to which its app's [own clock](super::Runtime::separate_clock) moves first.
+    pub times: Option<Buffer<i64>>,
+}
+
+impl Part {
+    /// Events without origin or times.
+    pub fn new(stream: impl Into<Name>, batch: Batch) -> Part {
+        Part { stream: stream.into(), batch, origin: None, times: None }
+    }
+}
+
+impl From<Part> for Arrivals {
+    /// The events of a part whose positions count from 0.
+    fn from(part: Part) -> Arrivals {
+        Arrivals { len: part.batch.len(), parts: vec![part], times: None }
+    }
+}

@@ -1,0 +1,111 @@
+//! The clocks, and the changes that wait for them. Apps share the first clock, unless they have their own.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use weir_operators::control::Setting;
+use weir_operators::data::{Clock, Epoch, Name};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Clocks(Vec<Dial>);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Dial {
+    app: Name,
+    /// The time before the open epoch.
+    before: i64,
+    /// The time at each position of the open epoch, as far as the last one at which it moved.
+    ticks: Vec<i64>,
+    /// For each time, the groups of settings that are due then, in the order in which they were scheduled.
+    schedule: BTreeMap<i64, Vec<Vec<Setting>>>,
+}
+
+impl Dial {
+    fn new(app: Name) -> Dial {
+        Dial { app, before: Clock::UNSET, ticks: Vec::new(), schedule: BTreeMap::new() }
+    }
+
+    fn now(&self) -> i64 {
+        self.ticks.last().copied().unwrap_or(self.before)
+    }
+
+    fn close(&mut self, epoch: &Epoch) -> Clock {
+        let now = self.now();
+        if !self.ticks.is_empty() {
+            self.ticks.resize((epoch.positions.end - epoch.positions.start) as usize, now);
+        }
+        let (before, ticks) = (std::mem::replace(&mut self.before, now), std::mem::take(&mut self.ticks));
+        Clock { first: epoch.positions.start, before, ticks: ticks.into() }
+    }
+}
+
+impl Default for Clocks {
+    fn default() -> Self {
+        Clocks(vec![Dial::new(Name::default())])
+    }
+}
+
+impl Clocks {
+    /// The index of the shared clock.
+    pub const SHARED: usize = 0;
+
+    /// The index of an app's clock.
+    pub fn index(&self, app: Option<&str>) -> usize {
+        app.and_then(|app| self.0.iter().position(|dial| dial.app == app)).unwrap_or(Clocks::SHARED)
+    }
+
+    pub fn now(&self, app: Option<&str>) -> Option<i64> {
+        Some(self.0[self.index(app)].now()).filter(|&now| now != Clock::UNSET)
+    }
+
+    pub fn is_before(&self, clock: usize, time: i64) -> bool {
+        self.0[clock].now() < time
+    }
+
+    pub fn separate(&mut self, app: &Name) {
+        if self.index(Some(app)) == Clocks::SHARED {
+            self.0.push(Dial::new(app.clone()));
+        }
+    }
+
+    /// Forgets an app's clock, and the changes scheduled for its variables.
+    pub fn remove(&mut self, app: &Name, variable_prefix: &str) {
+        self.0.retain(|dial| dial.app != *app || dial.app.is_empty());
+        for settings in self.0[Clocks::SHARED].schedule.values_mut().flatten() {
+            settings.retain(|setting| !setting.variable.starts_with(variable_prefix));
+        }
+    }
+
+    pub fn schedule(&mut self, app: Option<&str>, time: i64, settings: Vec<Setting>) {
+        let clock = self.index(app);
+        self.0[clock].schedule.entry(time).or_default().push(settings);
+    }
+
+    /// The time of the first change that waits for a clock.
+    pub fn next_due(&self, clock: usize) -> Option<i64> {
+        self.0[clock].schedule.keys().next().copied()
+    }
+
+    /// The next stop on a clock's way to `time`, and the settings that are due there.
+    pub fn take_due(&mut self, clock: usize, time: i64) -> (i64, Vec<Vec<Setting>>) {
+        let due = self.0[clock].schedule.first_entry().filter(|first| *first.key() <= time);
+        due.map_or((time, Vec::new()), |due| due.remove_entry())
+    }
+
+    /// Moves a clock to each of `times` in turn, at the positions from `offset` within the open epoch.
+    pub fn tick(&mut self, clock: usize, offset: usize, times: &[i64]) {
+        let dial = &mut self.0[clock];
+        let mut now = dial.now();
+        dial.ticks.resize(offset, now);
+        dial.ticks.extend(times.iter().map(|&time| {
+            now = now.max(time);
+            now
+        }));
+    }
+
+    /// Gives a finished epoch its clocks.
+    pub fn close(&mut self, epoch: &mut Epoch) {
+        epoch.clock = self.0[Clocks::SHARED].close(epoch);
+        epoch.app_clocks = self.0[1..].iter_mut().map(|dial| (dial.app.clone(), dial.close(epoch))).collect();
+    }
+}
