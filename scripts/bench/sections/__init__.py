@@ -1,0 +1,21 @@
+"""The sections of the benchmark. Each measures one thing, and fills one page of results."""
+
+from collections.abc import Callable
+
+from bench.report import Report
+from bench.runner import Runner
+from bench.sections import changes, keys, pumps, scaling, shapes, size, throughput
+
+SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
+    "throughput": ("Throughput and memory beside the peers", throughput.run),
+    "exactness": ("Wrong rows across changes", changes.exactness),
+    "changes": ("A change every ten events", changes.frequent),
+    "workers": ("Scaling over workers", scaling.workers),
+    "processes": ("Scaling over processes", scaling.processes),
+    "startup": ("A ten-row run", size.startup),
+    "growth": ("Time on ten times the events", size.growth),
+    "memory": ("Memory on ten times the events", size.memory),
+    "keys": ("A million keys, and one hot key", keys.run),
+    "pumps": ("Ten times the pumps", pumps.run),
+    "shapes": ("Other shapes of input", shapes.run),
+}
