@@ -1,6 +1,13 @@
 //! Scalar functions. Each exists once; a language maps its own names to them while lowering.
 
+pub mod argument;
 pub mod arithmetic;
+pub mod array;
+pub mod cast;
+mod math;
+pub mod regexp;
+mod text;
+pub mod time;
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -9,6 +16,21 @@ use crate::data::{Cell, Column, Value};
 
 /// Computes a function for whole columns of the given length, or declines, for instance because a row would fail.
 pub type Kernel = fn(&[Column], usize) -> Option<Column>;
+
+/// Says why no call could succeed with this value for an argument.
+pub type Check = fn(Cell<'_>) -> Result<(), String>;
+
+/// The functions that programs call by name. Those behind operators are statics of their modules.
+pub fn all() -> impl Iterator<Item = &'static Function> {
+    [array::FUNCTIONS, cast::FUNCTIONS, math::FUNCTIONS, regexp::FUNCTIONS, text::FUNCTIONS, time::FUNCTIONS]
+        .into_iter()
+        .flatten()
+}
+
+/// The function called `name`.
+pub fn named(name: &str) -> Option<&'static Function> {
+    all().find(|function| function.name == name)
+}
 
 /// A scalar function.
 pub struct Function {
@@ -20,6 +42,8 @@ pub struct Function {
     pub apply: fn(&[Cell<'_>]) -> Result<Value, String>,
     /// A quicker way to the same results.
     pub kernel: Option<Kernel>,
+    /// An argument, such as a regex, that can be checked before any row comes if it is a constant or a variable.
+    pub check: Option<(usize, Check)>,
 }
 
 impl Function {
@@ -29,12 +53,17 @@ impl Function {
         arity: RangeInclusive<usize>,
         apply: fn(&[Cell<'_>]) -> Result<Value, String>,
     ) -> Function {
-        Function { name, arity, apply, kernel: None }
+        Function { name, arity, apply, kernel: None, check: None }
     }
 
     /// This function with a kernel.
     pub const fn with_kernel(self, kernel: Kernel) -> Function {
         Function { kernel: Some(kernel), ..self }
+    }
+
+    /// This function with a check of the argument at `index`.
+    pub const fn with_check(self, index: usize, check: Check) -> Function {
+        Function { check: Some((index, check)), ..self }
     }
 }
 

@@ -1,0 +1,165 @@
+//! Dates and times. An instant is a number of epoch milliseconds, and the zone is UTC unless one is given.
+
+use jiff::civil::{DateTime, Time};
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::fmt::temporal::{DateTimeParser, Pieces};
+use jiff::tz::{Offset, TimeZone};
+use jiff::{Timestamp, ToSpan, Zoned};
+
+use super::Function;
+use super::argument::{mismatch, strict, string, text};
+use crate::data::Cell;
+
+/// The spellings that are understood besides ISO 8601 and RFC 2822.
+const SPELLINGS: [&str; 6] = [
+    "%d/%b/%Y:%H:%M:%S %z",
+    "%Y-%m-%d %H:%M:%S%.f %z",
+    "%Y-%m-%d %H:%M:%S%.f %:z",
+    "%Y/%m/%d %H:%M:%S%.f",
+    "%Y/%m/%d %H:%M",
+    "%Y/%m/%d",
+];
+
+/// Defines a function of an instant and a zone.
+macro_rules! part {
+    ($name:literal, $read:expr) => {
+        strict!($name, 1..=2, |cells| i64::from($read(&local(cells[0], cells.get(1))?))).with_check(1, check_zone)
+    };
+}
+
+pub(super) static FUNCTIONS: &[Function] = &[
+    Function::new("format_time", 1..=3, |cells| Ok(format(cells).map_err(|why| format!("format_time: {why}"))?.into()))
+        .with_check(1, check_zone),
+    strict!("parse_time", 1..=3, |cells| parse(cells)?).with_check(2, check_zone),
+    strict!("truncate_time", 2..=3, |cells| truncate(&local(cells[0], cells.get(2))?, string(cells[1])?)?)
+        .with_check(2, check_zone),
+    part!("year", Zoned::year),
+    part!("month", Zoned::month),
+    part!("day", Zoned::day),
+    part!("hour", Zoned::hour),
+    part!("minute", Zoned::minute),
+    part!("second", Zoned::second),
+    part!("millisecond", Zoned::millisecond),
+    part!("day_of_week", |time: &Zoned| time.weekday().to_monday_one_offset()),
+    part!("day_of_year", Zoned::day_of_year),
+];
+
+/// The instant that a value stands for: a number of milliseconds, cut toward zero, or a date-time.
+#[inline]
+pub fn instant(cell: Cell<'_>) -> Option<i64> {
+    cell.as_i64().or_else(|| parse_instant(cell.as_str()?))
+}
+
+/// Reads a date or a date-time in one of the usual spellings. One without a zone is in UTC.
+pub fn parse_instant(text: &str) -> Option<i64> {
+    let text = text.trim();
+    let text = text.strip_suffix(" UTC").unwrap_or(text);
+    let spelt = |spelling: &&str| resolve(&strtime::parse(spelling, text).ok()?, &TimeZone::UTC).ok();
+    let mail = || jiff::fmt::rfc2822::parse(text).ok().map(|time| time.timestamp());
+    iso(text).or_else(|| SPELLINGS.iter().find_map(spelt)).or_else(mail).map(millis)
+}
+
+/// Rounds down, also before 1970.
+fn millis(time: Timestamp) -> i64 {
+    time.as_millisecond() - i64::from(time.subsec_nanosecond() % 1_000_000 < 0)
+}
+
+fn iso(text: &str) -> Option<Timestamp> {
+    let pieces = Pieces::parse(text).ok()?;
+    let civil = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
+    match pieces.to_numeric_offset() {
+        Some(offset) => offset.to_timestamp(civil).ok(),
+        None => pieces.to_time_zone().ok()?.unwrap_or(TimeZone::UTC).to_timestamp(civil).ok(),
+    }
+}
+
+/// The instant of parsed fields. `zone` counts only if they name neither an offset nor a zone.
+fn resolve(fields: &BrokenDownTime, zone: &TimeZone) -> Result<Timestamp, jiff::Error> {
+    if let Some(time) = fields.timestamp() {
+        return Ok(time);
+    }
+    let named = fields.iana_time_zone().map(TimeZone::get).transpose()?;
+    fields.offset().map(Offset::to_time_zone).or(named).as_ref().unwrap_or(zone).to_timestamp(fields.to_datetime()?)
+}
+
+fn zone(name: Option<&Cell<'_>>) -> Result<TimeZone, String> {
+    match name.map_or(Ok("UTC"), |&name| string(name))? {
+        "UTC" | "Z" => Ok(TimeZone::UTC),
+        name => DateTimeParser::new()
+            .parse_time_zone(name)
+            .map_err(|_| format!("`{name:.80}` is not a time zone such as UTC, +05:30 or Europe/Paris")),
+    }
+}
+
+fn check_zone(name: Cell<'_>) -> Result<(), String> {
+    if name.is_null() { Ok(()) } else { zone(Some(&name)).map(drop) }
+}
+
+fn local(time: Cell<'_>, zone_name: Option<&Cell<'_>>) -> Result<Zoned, String> {
+    let millis = instant(time).ok_or_else(|| mismatch("epoch milliseconds or a date-time", time))?;
+    let time = Timestamp::from_millisecond(millis).map_err(|_| format!("{millis} is beyond the year 9999"))?;
+    Ok(time.to_zoned(zone(zone_name)?))
+}
+
+fn format(cells: &[Cell<'_>]) -> Result<String, String> {
+    let time = local(cells[0], cells.get(1))?;
+    let shortest = match (time.second(), time.millisecond()) {
+        (0, 0) => "%Y-%m-%dT%H:%M",
+        (_, 0) => "%Y-%m-%dT%H:%M:%S",
+        _ => "%Y-%m-%dT%H:%M:%S%.3f",
+    };
+    let layout = cells.get(2).map_or(Ok(shortest), |&layout| string(layout))?;
+    strtime::format(layout, &time).map_err(|error| error.to_string())
+}
+
+fn parse(cells: &[Cell<'_>]) -> Result<i64, String> {
+    let Some(&layout) = cells.get(1) else {
+        return instant(cells[0]).ok_or_else(|| mismatch("a date-time", cells[0]));
+    };
+    let (source, zone) = (text(cells[0])?, zone(cells.get(2))?);
+    let parsed = strtime::parse(string(layout)?, &*source).and_then(|fields| resolve(&fields, &zone));
+    parsed.map(millis).map_err(|error| format!("cannot read `{source:.80}`: {error}"))
+}
+
+/// The start of the `unit` that `time` lies in. A week starts on Monday.
+fn truncate(time: &Zoned, unit: &str) -> Result<i64, String> {
+    let into_hour = i64::from(time.minute()) * 60_000 + i64::from(time.second()) * 1000 + i64::from(time.millisecond());
+    let back = |length: i64| Ok(millis(time.timestamp()) - into_hour % length);
+    let day = match unit {
+        "second" => return back(1000),
+        "minute" => return back(60_000),
+        "hour" => return back(3_600_000),
+        "day" => time.date(),
+        "week" => time.date().saturating_sub(time.weekday().to_monday_zero_offset().days()),
+        "month" => time.date().first_of_month(),
+        "year" => time.date().first_of_year(),
+        _ => return Err(format!("`{unit:.80}` is not one of second, minute, hour, day, week, month and year")),
+    };
+    time.time_zone().to_timestamp(DateTime::from(day)).map(millis).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_usual_spellings() {
+        for text in [
+            "2025-10-09T08:53:20Z",
+            "2025-10-09 08:53:20",
+            "2025-10-09 08:53:20.0004 UTC",
+            "2025-10-09T14:23:20+05:30",
+            "2025-10-09 10:53:20+02",
+            "2025-10-09 01:53:20 -0700",
+            "2025-10-09 08:53:20,000",
+            "2025/10/09 08:53:20",
+            "09/Oct/2025:01:53:20 -0700",
+            "Thu, 09 Oct 2025 08:53:20 GMT",
+        ] {
+            assert_eq!(parse_instant(text), Some(1_760_000_000_000), "{text}");
+        }
+        assert_eq!(parse_instant("1970-01-02"), Some(86_400_000));
+        assert_eq!(parse_instant("1969-12-31T23:59:59.9995Z"), Some(-1));
+        assert_eq!(parse_instant("03/04/2025"), None);
+    }
+}
