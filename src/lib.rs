@@ -7,6 +7,7 @@ mod error;
 pub mod host;
 pub mod log;
 pub mod runtime;
+pub mod wisdom;
 
 pub use error::Error;
 pub use weir_operators as operators;

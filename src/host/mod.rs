@@ -4,6 +4,7 @@
 
 mod command;
 mod variables;
+mod wisdom;
 
 use weir_operators::dataflow::{Delivery, Failed, Settings};
 
@@ -28,8 +29,11 @@ impl Host {
     }
 
     /// Loads a program: a SQL script if `file` ends in `.sql`, and otherwise a Wisdom app.
-    pub fn load(&mut self, file: &str, _text: &str) -> Result<(), Error> {
-        Err(Error::refused(format!("{file}: this kind of program is not supported")))
+    pub fn load(&mut self, file: &str, text: &str) -> Result<(), Error> {
+        if file.ends_with(".sql") {
+            return Err(Error::refused(format!("{file}: this kind of program is not supported")));
+        }
+        self.load_wisdom(file, text)
     }
 
     /// Applies a command.
@@ -44,7 +48,7 @@ impl Host {
             Command::End => Ok(self.runtime.end()?),
             Command::Unreadable(cause) => Err(Error::refused(cause)),
             Command::Sql(_) => Err(Error::refused("SQL is not supported")),
-            Command::Deploy { .. } => Err(Error::refused("deploying is not supported")),
+            Command::Deploy { app, text, .. } => self.deploy_wisdom(app.as_deref(), text),
             Command::Export { .. } | Command::Import { .. } => {
                 Err(Error::refused("imports and exports are not supported"))
             }

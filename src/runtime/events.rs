@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use weir_operators::data::{Buffer, Clock, Origin};
 use weir_operators::dataflow::Failed;
+use weir_operators::expr::function::time::instant;
 
 use super::clocks::Clocks;
 use super::{Arrivals, Part, Runtime};
@@ -71,7 +72,7 @@ impl Runtime {
             let Ok((app, _)) = self.catalog.find_stream(&part.stream) else { continue };
             let played_back = |field| {
                 let column = part.batch.column(field);
-                (0..part.batch.len()).map(|row| column.cell(row).as_i64().unwrap_or(Clock::UNSET)).collect()
+                (0..part.batch.len()).map(|row| instant(column.cell(row)).unwrap_or(Clock::UNSET)).collect()
             };
             let clock = self.clocks.index(Some(&app.name));
             let part_times = part.times.clone().or_else(|| app.playback.as_deref().map(played_back));

@@ -1,0 +1,39 @@
+//! Loading and deploying Wisdom apps.
+
+use std::path::Path;
+
+use super::Host;
+use crate::Error;
+use crate::diagnostic::Diagnostic;
+use crate::wisdom::{self, Compiled};
+
+impl Host {
+    /// Loads an app from a file. Without `@app`, it is named by the file's stem.
+    pub(super) fn load_wisdom(&mut self, file: &str, text: &str) -> Result<(), Error> {
+        let stem = Path::new(file).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file);
+        let compiled = wisdom::compile(file, stem, text)?;
+        if self.runtime.catalog().app(&compiled.app.name).is_some() {
+            let message = format!("{file}: another program is also called `{}`", compiled.app.name);
+            return Err(Diagnostic::error(message).hint("name each with @app(name='...')").into());
+        }
+        self.install(compiled)
+    }
+
+    /// Adds or replaces an app, which is named by its `@app`, by `name`, or by both alike.
+    pub(super) fn deploy_wisdom(&mut self, name: Option<&str>, text: &str) -> Result<(), Error> {
+        let compiled = wisdom::compile(name.unwrap_or("program"), name.unwrap_or_default(), text)?;
+        match (name, compiled.app.name.as_str()) {
+            (_, "") => Err(Diagnostic::error("the app has no name").hint("start it with @app(name='...')").into()),
+            (Some(name), own) if name != own => {
+                Err(Error::refused(format!("the program calls itself `{own}`, but is deployed as `{name}`")))
+            }
+            _ => self.install(compiled),
+        }
+    }
+
+    /// Adds or replaces a compiled app.
+    pub fn install(&mut self, Compiled { app, warnings }: Compiled) -> Result<(), Error> {
+        self.warnings.extend(warnings);
+        Ok(self.runtime.deploy(app)?)
+    }
+}

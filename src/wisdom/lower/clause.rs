@@ -1,0 +1,127 @@
+//! The clauses of a query.
+
+use std::sync::Arc;
+
+use weir_operators::clause::{Assignment, Filter, Map, Partition, Reshape, Reshaping, Select};
+use weir_operators::data::{Name, Value};
+use weir_operators::expr::Expr;
+use weir_operators::expr::function::cast::CASTABLE;
+use weir_operators::plan::{Clause, Flow};
+
+use super::Lowering;
+use super::arguments::attribute_name;
+use super::call::NUMERIC_CASTS;
+use crate::wisdom::ast::{self, ExprKind};
+
+/// The steps of the plan that one clause makes.
+pub type Steps = Vec<Arc<dyn Clause>>;
+
+/// How many clauses a query may have. A flow is a tree as deep as that.
+const MAX_CLAUSES: usize = 500;
+
+fn step(clause: impl Clause) -> Option<Steps> {
+    Some(vec![Arc::new(clause)])
+}
+
+/// The fields with these names.
+pub fn fields(names: &[ast::Name]) -> Vec<Expr> {
+    names.iter().map(|name| Expr::Field(name.text.as_str().into())).collect()
+}
+
+/// The attribute that a `map` item moves, if it is a bare one or a `rename`.
+fn moved(source: &ast::Expr) -> Option<&str> {
+    match &source.kind {
+        ExprKind::Field(name) => Some(name),
+        ExprKind::Call(call) if call.name.text == "rename" => attribute_name(&call.arguments.first()?.value),
+        _ => None,
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn clauses(&mut self, source: Option<Flow>, clauses: &[ast::Clause]) -> Option<Flow> {
+        if clauses.len() > MAX_CLAUSES {
+            let message = format!("a query has more than {MAX_CLAUSES} clauses");
+            return self.report.fail(ast::Span::default(), message, "pass its events through a stream to a second one");
+        }
+        let steps = self.each(clauses, Self::clause)?;
+        Some(steps.into_iter().flatten().fold(source?, |flow, step| Flow::Apply(step, vec![flow])))
+    }
+
+    fn clause(&mut self, clause: &ast::Clause) -> Option<Steps> {
+        match clause {
+            ast::Clause::Filter(condition) => step(Filter(self.condition(condition)?)),
+            ast::Clause::Map(items) => step(Map(self.each(items, Self::map_item)?)),
+            ast::Clause::Select(items) => self.select(items),
+            ast::Clause::Limit(bounds) => self.reshape(Reshaping::Limit, bounds),
+            ast::Clause::Ensure(bounds) => self.reshape(Reshaping::Ensure, bounds),
+            ast::Clause::Partition { keys, unordered } => step(Partition { keys: fields(keys), unordered: *unordered }),
+            _ => self.report.fail(ast::Span::default(), "this clause is not supported", "remove it"),
+        }
+    }
+
+    fn map_item(&mut self, ast::Assignment { name, value: source, guard }: &ast::Assignment) -> Option<Assignment> {
+        let (value, guard) = (self.expression(source), self.guard(guard));
+        let (value, mut guard) = (value?, guard?);
+        // A numeric cast of a string or a boolean assigns nothing.
+        if let Expr::Call(function, arguments) = &value
+            && NUMERIC_CASTS.contains(&function.name)
+        {
+            let castable = Expr::Call(&CASTABLE, arguments.clone());
+            guard = guard.into_iter().chain([castable]).reduce(|first, second| Expr::And(Box::new([first, second])));
+        }
+        Some(Assignment { name: name.text.as_str().into(), value, removes: moved(source).map(Name::from), guard })
+    }
+
+    /// An optional `if`.
+    pub(super) fn guard(&mut self, guard: &Option<ast::Expr>) -> Option<Option<Expr>> {
+        guard.as_ref().map_or(Some(None), |guard| self.condition(guard).map(Some))
+    }
+
+    fn select(&mut self, items: &[ast::Expr]) -> Option<Steps> {
+        let Some(first) = items.first() else { return Some(Vec::new()) };
+        if !matches!(first.kind, ExprKind::Field(_)) {
+            return self.reshape(Reshaping::Pick, items);
+        }
+        let mut names = self.each(items, |this, item| match &item.kind {
+            ExprKind::Field(name) => Some(Name::from(name)),
+            _ => this.report.fail(item.span, "`select` takes attributes, or positions", "compute values with `map`"),
+        })?;
+        let mut seen = hashbrown::HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        step(Select::fields(names))
+    }
+
+    fn reshape(&mut self, how: Reshaping, numbers: &[ast::Expr]) -> Option<Steps> {
+        let (allowed, wanted) = match how {
+            Reshaping::Pick => (i64::MIN..=i64::MAX, "a position is a whole number".to_owned()),
+            Reshaping::Limit => (0..=i64::MAX, "a bound of `limit` is a whole number, 0 or more".to_owned()),
+            Reshaping::Ensure => {
+                let most = Reshaping::MOST_PADDED;
+                (0..=most, format!("a bound of `ensure` is a whole number from 0 to {most}"))
+            }
+        };
+        let check = move |value: &Value| match value.cell().as_i64() {
+            Some(number) if allowed.contains(&number) => Ok(()),
+            _ => Err(wanted.clone()),
+        };
+        step(Reshape { how, numbers: self.each(numbers, |this, number| this.setting(number, check.clone()))? })
+    }
+
+    /// A value that tunes a clause: a constant or an expression over variables, which must pass `check`.
+    pub(super) fn setting(
+        &mut self,
+        value: &ast::Expr,
+        check: impl Fn(&Value) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Option<Expr> {
+        fn reads_event(expr: &Expr) -> bool {
+            !matches!(expr, Expr::Variable(..))
+                && (matches!(expr, Expr::Field(_)) || expr.children().iter().any(reads_event))
+        }
+        let lowered = self.expression(value)?;
+        if reads_event(&lowered) {
+            let hint = "write a number, a duration such as time.sec(5), or a variable with its `$`";
+            return self.report.fail(value.span, "this cannot depend on an attribute", hint);
+        }
+        self.demand(&lowered, value.span, check).map(|()| lowered)
+    }
+}

@@ -1,0 +1,124 @@
+//! Variables: their definitions, their reads and updates, and what their readers demand of a value.
+
+use hashbrown::HashSet;
+use weir_operators::clause::{Check, Update};
+use weir_operators::data::{Name, Value};
+use weir_operators::expr::{Expr, function};
+
+use super::Lowering;
+use crate::catalog::VariableDef;
+use crate::wisdom::ast::{self, ExprKind, Span};
+
+/// How the program uses the names of its variables.
+#[derive(Default)]
+pub struct Uses {
+    read: HashSet<Name>,
+    /// The attributes that are operands of an operator.
+    operands: Vec<(String, Span)>,
+}
+
+impl Uses {
+    pub fn note_operands(&mut self, operands: [&ast::Expr; 2]) {
+        for ast::Expr { kind, span } in operands {
+            if let ExprKind::Field(name) = kind {
+                self.operands.push((name.clone(), *span));
+            }
+        }
+    }
+}
+
+/// `expr` with `value` in place of its variables; none if it is more than functions of variables and constants.
+fn substitute(expr: &Expr, value: &Value) -> Option<Expr> {
+    match expr {
+        Expr::Literal(_) => Some(expr.clone()),
+        Expr::Variable(..) => Some(Expr::Literal(value.clone())),
+        Expr::Call(function, arguments) => {
+            Some(Expr::Call(function, arguments.iter().map(|it| substitute(it, value)).collect::<Option<_>>()?))
+        }
+        _ => None,
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn variable(&mut self, ast::Variable { annotations, name, key, initial }: &ast::Variable) {
+        let variable = VariableDef {
+            name: name.text.as_str().into(),
+            initial: initial.as_ref().and_then(|initial| self.constant(initial)).unwrap_or_default(),
+            key: key.as_ref().map(|key| key.text.as_str().into()),
+            checks: Vec::new(),
+            options: self.merged_options("variable", annotations, "config"),
+        };
+        match self.variables.try_insert(variable.name.clone(), self.app.variables.len()) {
+            Ok(_) => self.app.variables.push(variable),
+            Err(_) => self.twice("variable", name),
+        }
+    }
+
+    /// The place of a variable in the app.
+    pub(super) fn defined_variable(&mut self, name: &str, span: Span) -> Option<usize> {
+        self.variables.get(name).copied().or_else(|| {
+            let known = self.variables.keys().map(Name::as_str);
+            self.report.unknown("variable", (name, span), known, format!("add `def variable {name} = VALUE;`"))
+        })
+    }
+
+    /// `$name`.
+    pub(super) fn read(&mut self, name: &str, span: Span) -> Option<Expr> {
+        let index = self.defined_variable(name, span)?;
+        self.uses.read.insert(name.into());
+        Some(Expr::Variable(self.app.full_name(name), self.key(index).map(Box::new)))
+    }
+
+    /// `update` of a variable, with all that has been demanded of it so far.
+    pub(super) fn update(&self, index: usize) -> Update {
+        let VariableDef { name, checks, .. } = &self.app.variables[index];
+        let (variable, value) = (self.app.full_name(name), Expr::Field(name.clone()));
+        Update { variable, value, key: self.key(index), checks: checks.clone() }
+    }
+
+    /// The event's key for a keyed variable. A match has its attributes under the names of its steps.
+    fn key(&self, index: usize) -> Option<Expr> {
+        let key = self.app.variables[index].key.as_ref()?;
+        let own = Expr::Field(key.clone());
+        if self.aliases.is_empty() {
+            return Some(own);
+        }
+        let matched = self.aliases.iter().map(|alias| Expr::Field(format!("{alias}.{key}").into()));
+        Some(Expr::Call(function::named("coalesce")?, [own].into_iter().chain(matched).collect()))
+    }
+
+    /// Requires that the value of `expr` passes `check`. A constant is checked now. If `expr` follows one variable,
+    /// so are that variable's first value and, when they come, all its later ones.
+    pub(super) fn demand(
+        &mut self,
+        expr: &Expr,
+        span: Span,
+        check: impl Fn(&Value) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Option<()> {
+        let (expr, mut names) = (expr.clone(), Vec::new());
+        expr.add_variables(&mut names);
+        let verdict = move |value: &Value| match substitute(&expr, value).and_then(|it| it.constant()) {
+            Some(result) => check(&result?),
+            None => Ok(()),
+        };
+        let (outcome, hint) = match &names[..] {
+            [] => (verdict(&Value::Null), "change the value"),
+            [name] => {
+                let variable = &mut self.app.variables[*self.variables.get(&name[self.app.name.len() + 1..])?];
+                let checks = std::slice::from_mut(variable.checks.push_mut(Check::new(verdict)));
+                (Check::all(checks, &variable.name, &variable.initial), "change the variable's first value")
+            }
+            _ => return Some(()),
+        };
+        outcome.map_or_else(|cause| self.report.fail(span, cause, hint), Some)
+    }
+
+    /// An attribute with the name of a variable that is never read most likely lacks its `$`.
+    pub(super) fn warn_of_missing_dollars(&mut self) {
+        for (name, span) in std::mem::take(&mut self.uses.operands) {
+            if self.variables.contains_key(name.as_str()) && !self.uses.read.contains(name.as_str()) {
+                self.warn(span, format!("`{name}` reads an attribute, not the variable"), format!("write `${name}`"));
+            }
+        }
+    }
+}
