@@ -3,6 +3,7 @@
 
 pub mod catalog;
 pub mod diagnostic;
+pub mod duration;
 mod error;
 pub mod host;
 pub mod log;

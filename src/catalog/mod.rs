@@ -22,15 +22,20 @@ pub struct Catalog {
 /// Which streams are delivered to the outside. `_errors` always is.
 #[derive(Clone, Debug)]
 pub enum Exits {
-    /// Those with these full names, and those that something writes and nothing reads.
-    LooseEnds(HashSet<Name>),
+    /// Those that something writes and nothing reads, and some others.
+    LooseEnds {
+        /// More streams, by any name that [`Catalog::find_stream`] takes. They need not exist yet.
+        named: Vec<Name>,
+        /// Whether those that have a `@sink` are delivered too.
+        sinks: bool,
+    },
     /// All but the internal ones.
     All,
 }
 
 impl Default for Exits {
     fn default() -> Self {
-        Exits::LooseEnds(HashSet::new())
+        Exits::LooseEnds { named: Vec::new(), sinks: false }
     }
 }
 
@@ -55,11 +60,16 @@ impl Catalog {
         let queries = self.apps.iter().flat_map(|app| &app.queries);
         let read: HashSet<_> = queries.clone().flat_map(|query| query.flow.reads()).collect();
         let written: HashSet<_> = queries.clone().flat_map(|query| &query.into).collect();
+        let named = if let Exits::LooseEnds { named, .. } = exits { &named[..] } else { &[] };
+        let named = named.iter().filter_map(|name| self.find_stream(name).ok());
+        let named: HashSet<_> = named.map(|(app, stream)| app.full_name(&stream.name)).collect();
         let stream = |(app, stream): (&App, &StreamDef)| {
             let name = app.full_name(&stream.name);
             let loose = (stream.written || written.contains(&name)) && !read.contains(&name) && !stream.internal;
             let delivered = match exits {
-                Exits::LooseEnds(named) => loose || named.contains(&name),
+                Exits::LooseEnds { sinks, .. } => {
+                    loose || named.contains(&name) || *sinks && stream.annotated("sink").next().is_some()
+                }
                 Exits::All => !stream.internal,
             };
             Stream {

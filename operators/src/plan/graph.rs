@@ -141,6 +141,11 @@ impl Graph {
     pub fn reached_from(&self, from: usize) -> Vec<bool> {
         place::reached(self, from, true)
     }
+
+    /// For each node, whether rows from `from` can get to it, or it is that node.
+    pub fn fed_by(&self, from: usize) -> Vec<bool> {
+        place::reached(self, from, false)
+    }
 }
 
 impl Node {
