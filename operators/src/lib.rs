@@ -11,3 +11,4 @@ pub mod expr;
 pub mod keyed;
 pub mod operator;
 pub mod plan;
+pub mod rules;
