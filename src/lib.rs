@@ -1,6 +1,7 @@
 //! weir is a stream processor in which a change is data with a position in the stream: it applies to every later
 //! event and to no earlier one, on any number of workers, across a crash, and again on replay.
 
+pub mod api;
 pub mod catalog;
 pub mod diagnostic;
 pub mod duration;

@@ -1,7 +1,7 @@
 //! The syntax tree of a Wisdom program. The parser and the Rust builder both make one.
 
 use weir_operators::data::Value;
-use weir_operators::expr::Comparison;
+use weir_operators::expr::{Closure, Comparison};
 
 /// A range of bytes in the program's text. It is empty in a tree that was built in Rust.
 #[derive(Clone, Copy, Debug, Default)]
@@ -177,6 +177,12 @@ pub struct Expr {
     pub span: Span,
 }
 
+impl From<ExprKind> for Expr {
+    fn from(kind: ExprKind) -> Self {
+        Expr { kind, span: Span::default() }
+    }
+}
+
 /// The forms of an expression.
 #[derive(Clone, Debug)]
 pub enum ExprKind {
@@ -193,6 +199,8 @@ pub enum ExprKind {
     And(Vec<Expr>),
     Or(Vec<Expr>),
     Binary(Operator, Box<Expr>, Box<Expr>),
+    /// Rust code, which only the builder can put here.
+    Closure(Closure),
 }
 
 /// An operator between two operands.

@@ -49,6 +49,7 @@ impl Lowering<'_> {
             ExprKind::And(parts) => balanced(self.each(parts, Self::condition)?, Expr::And),
             ExprKind::Or(parts) => balanced(self.each(parts, Self::condition)?, Expr::Or),
             ExprKind::Binary(operator, left, right) => self.binary(*operator, [left, right], *span),
+            ExprKind::Closure(closure) => Some(Expr::Closure(closure.clone())),
         }
     }
 
@@ -57,7 +58,7 @@ impl Lowering<'_> {
         let lowered = self.expression(condition)?;
         match &condition.kind {
             ExprKind::Call(_) => Some(compare(Comparison::Equal, lowered, Expr::Literal(true.into()))),
-            ExprKind::Not(_) | ExprKind::And(_) | ExprKind::Or(_) => Some(lowered),
+            ExprKind::Not(_) | ExprKind::And(_) | ExprKind::Or(_) | ExprKind::Closure(_) => Some(lowered),
             ExprKind::Binary(operator, ..) if !matches!(operator, Add | Subtract | Multiply | Divide | Remainder) => {
                 Some(lowered)
             }

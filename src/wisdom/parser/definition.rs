@@ -48,7 +48,7 @@ impl Parser<'_, '_> {
     }
 
     /// The next token, which must be one of `keywords`. A misspelt one is reported and then taken as meant.
-    fn one_of(&mut self, what: &str, keywords: &[&'static str]) -> Option<&'static str> {
+    pub(super) fn one_of(&mut self, what: &str, keywords: &[&'static str]) -> Option<&'static str> {
         if self.at_end() {
             return self.expected(what, "the program stops short");
         }

@@ -34,7 +34,7 @@ fn connect(kind: fn(Vec<Expr>) -> ExprKind, parts: Vec<Expr>) -> Expr {
 }
 
 impl Parser<'_, '_> {
-    pub(super) fn expression(&mut self) -> Option<Expr> {
+    pub fn expression(&mut self) -> Option<Expr> {
         self.nested(|parser| parser.joined("or", Self::conjunction, |parts| connect(ExprKind::Or, parts)))
     }
 
@@ -161,7 +161,7 @@ impl Parser<'_, '_> {
     }
 
     /// `NAME(ARGUMENT, ...)`.
-    pub(super) fn call(&mut self, what: &str) -> Option<Call> {
+    pub fn call(&mut self, what: &str) -> Option<Call> {
         let name = self.name(what)?;
         self.arguments(name)
     }

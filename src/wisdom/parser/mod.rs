@@ -15,6 +15,29 @@ use super::report::Report;
 /// How deep an expression or a pattern may nest. It keeps every walk over the tree within the stack.
 pub const MAX_DEPTH: usize = 100;
 
+/// Pieces of program text that come one by one. They are kept as the lines of one text, which spans point into.
+#[derive(Default)]
+pub struct Fragments {
+    pub text: String,
+    pub report: Report,
+}
+
+impl Fragments {
+    /// A parser for one more piece.
+    pub fn parser(&mut self, piece: &str) -> Parser<'_, '_> {
+        let start = self.text.len();
+        self.text.extend([piece, "\n"]);
+        Parser::new(&self.text, start, &mut self.report)
+    }
+
+    /// Parses one more piece with `rule`, which must use it up.
+    pub fn parse<T>(&mut self, piece: &str, rule: impl FnOnce(&mut Parser<'_, '_>) -> Option<T>) -> Option<T> {
+        let mut parser = self.parser(piece);
+        let parsed = rule(&mut parser)?;
+        if parser.at_end() { Some(parsed) } else { parser.expected("the end", "remove the rest") }
+    }
+}
+
 /// The state of parsing one text.
 pub struct Parser<'a, 'r> {
     text: &'a str,
@@ -28,12 +51,6 @@ impl<'a, 'r> Parser<'a, 'r> {
     /// Readies to parse `text` from the byte `start` on.
     pub fn new(text: &'a str, start: usize, report: &'r mut Report) -> Self {
         Parser { text, tokens: lexer::tokens(text, start, report), at: 0, depth: 0, report }
-    }
-
-    /// Applies `rule`, which must use up the text.
-    pub fn whole<T>(mut self, rule: fn(&mut Self) -> Option<T>) -> Option<T> {
-        let parsed = rule(&mut self)?;
-        if self.at_end() { Some(parsed) } else { self.expected("the end", "remove the rest") }
     }
 
     fn peek(&self, ahead: usize) -> &Token<'a> {

@@ -4,7 +4,7 @@ use super::Parser;
 use crate::wisdom::ast::{Count, Expr, Pattern, Step};
 
 impl Parser<'_, '_> {
-    pub(super) fn pattern(&mut self) -> Option<Pattern> {
+    pub fn pattern(&mut self) -> Option<Pattern> {
         let first = self.alternatives()?;
         if self.word(0) == "within" {
             let hint = "it limits the time across an arrow: A -> B within time.sec(5)";

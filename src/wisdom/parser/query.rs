@@ -3,7 +3,7 @@
 use super::Parser;
 use crate::wisdom::ast::{Assignment, Call, Clause, Name, Outputs, Query, Target};
 
-/// The words that start a clause or end a query.
+/// The words that start a clause and, last, the two that end a query.
 pub const CLAUSES: [&str; 11] =
     ["filter", "map", "select", "limit", "ensure", "window", "aggregate", "partition", "block", "insert", "update"];
 
@@ -61,14 +61,24 @@ impl Parser<'_, '_> {
         self.name("a stream").map(Target::Insert)
     }
 
-    fn clause(&mut self, keyword: &str) -> Option<Clause> {
+    /// A clause with its keyword.
+    pub fn any_clause(&mut self) -> Option<Clause> {
+        let inner = &CLAUSES[..CLAUSES.len() - 2];
+        self.one_of("a clause", inner).and_then(|keyword| self.clause(keyword))
+    }
+
+    /// A clause whose `keyword` has been read.
+    pub fn clause(&mut self, keyword: &str) -> Option<Clause> {
         match keyword {
             "filter" => self.expression().map(Clause::Filter),
             "map" => self.separated(",", Self::map_item).map(Clause::Map),
             "select" => self.select(),
             "limit" => self.separated(",", Self::sum).map(Clause::Limit),
             "ensure" => self.separated(",", Self::sum).map(Clause::Ensure),
-            "window" => self.window().map(Clause::Window),
+            "window" => {
+                self.expect(".", "write window.NAME(...), as in window.tumbling(time.minutes(1))")?;
+                self.window().map(Clause::Window)
+            }
             "aggregate" => self.separated(",", Self::aggregate).map(Clause::Aggregate),
             "partition" => self.partition(),
             _ => self.block_call(),
@@ -96,8 +106,8 @@ impl Parser<'_, '_> {
         Some(Clause::Select(items))
     }
 
-    fn window(&mut self) -> Option<Call> {
-        self.expect(".", "write window.NAME(...), as in window.tumbling(time.minutes(1))")?;
+    /// What follows `window.`.
+    pub fn window(&mut self) -> Option<Call> {
         let mut name = self.name("a window")?;
         if let Some(rest) = self.after(":", |parser| parser.name("a window"))? {
             name = Name { text: format!("{}:{}", name.text, rest.text), span: name.span.to(rest.span) };
