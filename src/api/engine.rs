@@ -168,7 +168,8 @@ impl Engine {
 
     fn stream(&self, name: &str) -> Result<&Name, Diagnostic> {
         self.streams.get(name).ok_or_else(|| {
-            Diagnostic::error(format!("there is no stream `{name}`")).suggest(name, self.streams.keys().map(Name::as_str))
+            Diagnostic::error(format!("there is no stream `{name}`"))
+                .suggest(name, self.streams.keys().map(Name::as_str))
         })
     }
 

@@ -135,7 +135,11 @@ impl Query {
         self
     }
 
-    fn parsed(mut self, text: &str, rule: impl FnOnce(&mut Parser<'_, '_>) -> Option<Clause> + Send + 'static) -> Query {
+    fn parsed(
+        mut self,
+        text: &str,
+        rule: impl FnOnce(&mut Parser<'_, '_>) -> Option<Clause> + Send + 'static,
+    ) -> Query {
         let text = text.to_owned();
         self.clauses.push(Box::new(move |fragments| fragments.parse(&text, rule)));
         self

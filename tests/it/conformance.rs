@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use crate::harness;
 
-fn cases() -> Vec<PathBuf> {
+/// The directory of every case.
+pub fn cases() -> Vec<PathBuf> {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases/wisdom");
     fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()).collect()
 }

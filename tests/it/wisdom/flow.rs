@@ -1,0 +1,110 @@
+//! Keyed variables, refused values, cycles, `_errors` and deployment.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use crate::harness::{check, run};
+
+fn lines(lines: impl IntoIterator<Item = Value>) -> String {
+    lines.into_iter().map(|line| format!("{line}\n")).collect()
+}
+
+fn on(stream: &str, event: Value) -> Value {
+    json!({"stream": stream, "event": event})
+}
+
+#[test]
+fn keyed_variables_follow_a_sequential_model() {
+    let program = "from Limits update top; from In filter x > $top map $top as was insert into Out;
+                   from In filter raise == true map x as top update top;
+                   def stream In; def stream Limits; def stream Out; def variable top per device = 50;";
+    let mut random = fastrand::Rng::with_seed(3);
+    let (mut default, mut own) = (50, HashMap::new());
+    let (mut log, mut expected) = (Vec::new(), Vec::new());
+    for _ in 0..400 {
+        let (device, x, raise) = (random.u8(..5), random.i64(0..100), random.u8(..4) == 0);
+        log.push(match random.u8(..12) {
+            0 => (json!({"set": {"top": x}}), default = x).0,
+            1 => (json!({"set": {"top": x}, "key": device.to_string()}), own.insert(device, x)).0,
+            2 => (json!({"unset": "top", "key": device.to_string()}), own.remove(&device)).0,
+            3 => (on("Limits", json!({"device": device, "top": x})), own.insert(device, x)).0,
+            _ => {
+                let was = *own.get(&device).unwrap_or(&default);
+                expected.extend(
+                    (x > was).then(|| on("Out", json!({"device": device, "x": x, "raise": raise, "was": was}))),
+                );
+                own.extend(raise.then_some((device, x)));
+                on("In", json!({"device": device, "x": x, "raise": raise}))
+            }
+        });
+    }
+    check(program, &lines(log), &lines(expected));
+}
+
+#[test]
+fn feedback_through_a_keyed_variable_is_per_key() {
+    let program = "def stream In; def stream Records; def variable best per k = 0;
+                   from In filter x > $best insert into Records; def stream Out;
+                   from Records map x as best update best; from Records insert into Out;";
+    let event = |(k, x)| json!({"k": k, "x": x});
+    let log = [("a", 3), ("b", 1), ("a", 2), ("b", 2), ("a", 4), ("b", 2)].map(|it| on("In", event(it)));
+    let expected = [("a", 3), ("b", 1), ("b", 2), ("a", 4)].map(|it| on("Out", event(it)));
+    check(program, &lines(log), &lines(expected));
+}
+
+#[test]
+fn an_unusable_value_is_rejected_and_the_old_one_stands() {
+    let program = "def stream In; def stream Rules; def stream Out; def variable rule = '^a';
+                   from Rules update rule; from In filter $rule matches s insert into Out;";
+    let event = |stream, s| on(stream, json!({"s": s}));
+    let log = [json!({"set": {"rule": "("}}), on("Rules", json!({"rule": "["})), event("In", "ab"), event("In", "ba")];
+    let output = run(program, &lines(log));
+    output.assert_is(&lines([event("Out", "ab")]));
+    assert_eq!(output.causes().iter().filter(|cause| cause.contains("not a regex")).count(), 2);
+}
+
+#[test]
+fn a_cycle_runs_depth_first() {
+    let program = "def stream In; def stream Out;
+                   from In filter n > 0 map n - 1 as n insert into In;
+                   from In insert into Out;";
+    let event = |stream, n| on(stream, json!({"n": n}));
+    check(program, &lines([2, 1].map(|n| event("In", n))), &lines([0, 1, 2, 0, 1].map(|n| event("Out", n))));
+}
+
+#[test]
+fn an_endless_cycle_is_cut_and_the_rest_goes_on() {
+    let program = "def stream In; def stream Out;
+                   from In filter spin == true insert into In; from In filter spin == false insert into Out;";
+    let event = |stream, spin| on(stream, json!({"spin": spin}));
+    let output = run(program, &lines([event("In", true), event("In", false)]));
+    output.assert_is(&lines([event("Out", false)]));
+    assert_eq!(output.causes().len(), 1);
+}
+
+#[test]
+fn identical_queries_each_deliver() {
+    let program = "def stream In; def stream Out; from In insert into Out; from In insert into Out;";
+    check(program, &lines([on("In", json!({}))]), &lines([on("Out", json!({})), on("Out", json!({}))]));
+}
+
+#[test]
+fn a_query_can_read_the_errors() {
+    let program = "def stream In; def stream Out; def stream Bad;
+                   @query(name='invert') from In map 1 / n as n insert into Out;
+                   from _errors select line, cause, query insert into Bad;";
+    let output = run(program, &lines([2, 0].map(|n| on("In", json!({"n": n})))));
+    let bad = json!({"line": 2, "cause": "division by zero", "query": "app.invert"});
+    output.assert_is(&lines([on("Out", json!({"n": 0.5})), on("Bad", bad)]));
+}
+
+#[test]
+fn a_wrong_deployment_leaves_the_app_running() {
+    let deploy = |clause| json!({"app": "app", "deploy": format!("def stream In; def stream Out; from In {clause} insert into Out")});
+    let event = on("In", json!({}));
+    let log = [deploy("map 1 as v"), event.clone(), deploy("map 2 as"), event.clone(), deploy("map 3 as v"), event];
+    let output = run("", &lines(log));
+    output.assert_is(&lines([1, 1, 3].map(|v| on("Out", json!({"v": v})))));
+    assert_eq!(output.causes().len(), 1);
+}

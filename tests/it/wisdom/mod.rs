@@ -1,0 +1,5 @@
+//! The Wisdom language beyond the conformance cases: weir's additions, and what it says about mistakes.
+
+mod diagnostics;
+mod expressions;
+mod flow;
