@@ -142,9 +142,9 @@ impl Engine {
             host.runtime.drain()?;
             let mut listeners = lock(&self.listeners);
             listeners.all.push((stream, Box::new(listener)));
-            let wanted = listeners.all.iter().map(|(stream, _)| stream.clone()).collect();
+            let named = listeners.all.iter().map(|(stream, _)| stream.clone()).collect();
             drop(listeners);
-            Ok(host.runtime.set_exits(Exits::LooseEnds(wanted))?)
+            Ok(host.runtime.set_exits(Exits::LooseEnds { named, sinks: false })?)
         })
     }
 

@@ -35,3 +35,7 @@ pub use event::{Columns, Event};
 pub use program::Program;
 pub use query::Query;
 pub use weir_operators::data::{Cell, Value};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+struct Manual;
