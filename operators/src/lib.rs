@@ -3,6 +3,7 @@
 //! This crate does no I/O and parses no program. A front end builds a [`plan::Plan`] out of [`plan::Clause`]s,
 //! [`plan::Graph`] places it on workers, and [`dataflow::Engine`] runs it, one [`Epoch`](data::Epoch) at a time.
 
+pub mod block;
 pub mod clause;
 pub mod control;
 pub mod data;

@@ -75,6 +75,17 @@ impl Expr {
         }
     }
 
+    /// The expressions directly inside this one, to be changed.
+    pub fn children_mut(&mut self) -> &mut [Expr] {
+        match self {
+            Expr::Literal(_) | Expr::Field(_) | Expr::Now | Expr::Closure(_) | Expr::Variable(_, None) => &mut [],
+            Expr::Variable(_, Some(inner)) | Expr::Not(inner) => std::slice::from_mut(inner),
+            Expr::Compare(_, _, pair) | Expr::And(pair) | Expr::Or(pair) => &mut pair[..],
+            Expr::If(parts) => &mut parts[..],
+            Expr::Call(_, arguments) => arguments,
+        }
+    }
+
     /// Calls `visit` with this expression and all that are inside it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
