@@ -238,7 +238,10 @@ impl Interpreter {
                     Target::Output => self.results.set(*target, value),
                     _ if room_after(&value, LARGEST, DEEPEST).is_some() => slots[*target] = value,
                     _ => {
-                        return Err(format!("`{}` is over {DEEPEST} deep or {LARGEST} items and bytes", statement.name));
+                        return Err(format!(
+                            "`{}` is over {DEEPEST} deep or {LARGEST} items and bytes",
+                            statement.name
+                        ));
                     }
                 }
             }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::call::Wiring;
 use super::clause::PARTITION;
 use super::parameters::{build, identical};
+use super::signature::Role;
 use super::step::Results;
 use super::timer::{Order, Timers};
 use super::{Block, Saved, Step};
@@ -69,7 +70,7 @@ impl<B: Block> Runner<B> {
             block: build(&wiring.signature, &values),
             values,
             varies,
-            has_levels: wiring.signature.inputs.iter().any(|input| input.is_level),
+            has_levels: wiring.signature.inputs.iter().any(|input| input.role == Role::Level),
             results: Results::new(&wiring),
             orders: Vec::new(),
             wiring,
@@ -112,7 +113,7 @@ impl<B: Block> Runner<B> {
     /// Keeps what later steps need of an event that the block has accepted.
     fn remember(&mut self, extras: &mut Extras, deadline: Option<i64>, activation: &Activation<'_>) {
         for (index, input) in self.wiring.signature.inputs.iter().enumerate() {
-            if input.is_level && !activation.argument(index).is_null() {
+            if input.role == Role::Level && !activation.argument(index).is_null() {
                 extras.levels.resize(extras.levels.len().max(index + 1), Value::Null);
                 extras.levels[index] = activation.argument(index).to_value();
             }

@@ -56,6 +56,14 @@ impl Kind {
     }
 }
 
+/// How long the value of an argument lasts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Plain,
+    Level,
+    Pulse,
+}
+
 /// An input or a parameter.
 #[derive(Clone, Debug)]
 pub(super) struct Argument {
@@ -63,8 +71,7 @@ pub(super) struct Argument {
     pub kind: Kind,
     /// What stands in if a call leaves it out. Without one it is required.
     pub default: Option<Expr>,
-    /// Whether it is an input that keeps its last value.
-    pub is_level: bool,
+    pub role: Role,
     /// Its place among the arguments of a call.
     pub position: usize,
 }
@@ -105,17 +112,17 @@ impl Signature {
 
     /// Adds a required input, which is read from each event afresh.
     pub fn input(self, name: &str, kind: Kind) -> Signature {
-        self.with_input(name, kind, None, false)
+        self.with_input(name, kind, None, Role::Plain)
     }
 
     /// Adds a required input that keeps its last value through events in which it is null, and for timers.
     pub fn level(self, name: &str, kind: Kind) -> Signature {
-        self.with_input(name, kind, None, true)
+        self.with_input(name, kind, None, Role::Level)
     }
 
     /// Adds an optional input that counts in each event for which it is true.
     pub fn pulse(self, name: &str) -> Signature {
-        self.with_input(name, Kind::Boolean, NOTHING, false)
+        self.with_input(name, Kind::Boolean, NOTHING, Role::Pulse)
     }
 
     /// Adds a required parameter.
@@ -177,17 +184,17 @@ impl Signature {
     }
 
     pub(super) fn with_parameter(mut self, name: &str, kind: Kind, default: Option<Expr>) -> Signature {
-        self.parameters.push(self.next_argument(name, kind, default, false));
+        self.parameters.push(self.next_argument(name, kind, default, Role::Plain));
         self
     }
 
-    fn with_input(mut self, name: &str, kind: Kind, default: Option<Expr>, is_level: bool) -> Signature {
-        self.inputs.push(self.next_argument(name, kind, default, is_level));
+    fn with_input(mut self, name: &str, kind: Kind, default: Option<Expr>, role: Role) -> Signature {
+        self.inputs.push(self.next_argument(name, kind, default, role));
         self
     }
 
-    fn next_argument(&self, name: &str, kind: Kind, default: Option<Expr>, is_level: bool) -> Argument {
-        Argument { name: name.into(), kind, default, is_level, position: self.inputs.len() + self.parameters.len() }
+    fn next_argument(&self, name: &str, kind: Kind, default: Option<Expr>, role: Role) -> Argument {
+        Argument { name: name.into(), kind, default, role, position: self.inputs.len() + self.parameters.len() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::Timer;
 use super::call::Wiring;
+use super::signature::Role;
 use super::timer::Order;
 use crate::data::{Cell, Name, Value};
 use crate::keyed::Activation;
@@ -123,6 +124,28 @@ impl<'a> Step<'a> {
     /// Whether this event brings a value for an input.
     pub fn is_new(&self, input: impl Port) -> bool {
         !self.activation.argument(self.input_index(input)).is_null()
+    }
+
+    /// Whether this event brings a level a value other than the one that it had.
+    pub fn is_changed(&self, input: impl Port) -> bool {
+        self.input(input) != self.levels.get(self.input_index(input)).map_or(Cell::Null, Value::cell)
+    }
+
+    /// Whether this event brings a value for any input, or fires any pulse.
+    pub fn has_news(&self) -> bool {
+        self.wiring.signature.inputs.iter().enumerate().any(|(index, input)| match input.role {
+            Role::Pulse => self.is_true(index),
+            _ => self.is_new(index),
+        })
+    }
+
+    /// Returns `state` to its default if a pulse fires, and says whether it did.
+    pub fn reset<S: Default>(&self, pulse: impl Port, state: &mut S) -> bool {
+        let fires = self.is_true(pulse);
+        if fires {
+            *state = S::default();
+        }
+        fires
     }
 
     /// Whether the call gives an input.

@@ -292,6 +292,12 @@ macro_rules! value_from {
 value_from!(bool => Bool, i64 => Int, i32 => Int, u32 => Int, f64 => Float, &str => Str, String => Str, Name => Str);
 value_from!(Vec<Value> => Array, Vec<(Name, Value)> => Object);
 
+impl From<Cell<'_>> for Value {
+    fn from(cell: Cell<'_>) -> Self {
+        cell.to_value()
+    }
+}
+
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(source: Option<T>) -> Self {
         source.map_or(Value::Null, Into::into)
