@@ -3,6 +3,7 @@
 
 pub mod api;
 pub mod catalog;
+pub mod cluster;
 pub mod diagnostic;
 pub mod duration;
 mod error;

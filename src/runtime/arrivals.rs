@@ -25,12 +25,26 @@ pub struct Part {
     pub origin: Option<(Name, Lines)>,
     /// For each event, the time to which its app's [own clock](super::Runtime::separate_clock) moves first.
     pub times: Option<Buffer<i64>>,
+    /// Which processes of a cluster have the events' fields.
+    pub holder: Holder,
+}
+
+/// Which processes of a cluster have some events. All know how many there are, and their times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Holder {
+    /// All of them.
+    #[default]
+    All,
+    /// Only this one.
+    This,
+    /// Only another one.
+    Other,
 }
 
 impl Part {
     /// Events without origin or times.
     pub fn new(stream: impl Into<Name>, batch: Batch) -> Part {
-        Part { stream: stream.into(), batch, origin: None, times: None }
+        Part { stream: stream.into(), batch, origin: None, times: None, holder: Holder::All }
     }
 }
 

@@ -10,7 +10,7 @@ use weir_operators::dataflow::Failed;
 use weir_operators::expr::function::time::instant;
 
 use super::clocks::Clocks;
-use super::{Arrivals, Part, Runtime};
+use super::{Arrivals, Holder, Part, Runtime};
 
 #[derive(Default)]
 pub(super) struct Staged {
@@ -95,7 +95,7 @@ impl Runtime {
     pub(super) fn admit_played(&mut self) {
         let runs = std::mem::take(&mut self.staged.runs);
         let (Some((first, _)), Some((last, _))) = (runs.first(), runs.last()) else { return };
-        for Part { stream, batch, origin, .. } in &self.staged.arrivals.parts {
+        for Part { stream, batch, origin, holder, .. } in &self.staged.arrivals.parts {
             let rows_before = |number: usize| batch.positions.partition_point(|&other| other < number as u64);
             let rows = rows_before(first.start)..rows_before(last.end);
             if rows.is_empty() {
@@ -116,7 +116,9 @@ impl Runtime {
                 Ok,
             );
             match entry {
-                Ok(entry) => self.open.events.push((entry, batch)),
+                Ok(entry) if *holder == Holder::All => self.open.events.push((entry, batch)),
+                Ok(entry) if *holder == Holder::This => self.open.own_events.push((entry, batch)),
+                Ok(_) => {}
                 Err(unknown) => {
                     self.rejections.extend((0..batch.len()).map(|row| batch.rejection(row, unknown.brief())))
                 }

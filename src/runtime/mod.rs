@@ -18,7 +18,7 @@ use weir_operators::dataflow::{
 };
 use weir_operators::plan::{ERRORS, Graph};
 
-pub use arrivals::{Arrivals, Part};
+pub use arrivals::{Arrivals, Holder, Part};
 pub use checkpoint::{Checkpoint, PendingCheckpoint};
 pub use structure::heirs;
 

@@ -9,8 +9,10 @@ use super::{Buffer, Column, Each, Name, Needs, Path, Rest, Row, Stamp, StampRef,
 
 /// Rows in ascending order of their stamps. Cloning copies no row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "super::wire::Unchecked")]
 pub struct Batch {
     /// The position of each row.
+    #[serde(with = "super::wire::ascending")]
     pub positions: Buffer<u64>,
     /// The path of each row.
     pub paths: Each<Path>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Buffer, Cell, Name, Value};
+use super::{Buffer, Cell, Name, Value, wire};
 
 /// The values of one field over the rows of a batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,9 +16,9 @@ pub enum Column {
     /// Booleans.
     Bool(Buffer<bool>),
     /// Integers.
-    Int(Buffer<i64>),
+    Int(#[serde(with = "wire::integers")] Buffer<i64>),
     /// Floats.
-    Float(Buffer<f64>),
+    Float(#[serde(with = "wire::floats")] Buffer<f64>),
     /// Strings.
     Str(Strings),
     /// Anything.
@@ -50,23 +50,30 @@ impl Strings {
     }
 }
 
+/// Strings as they cross the wire: one after another, and the end of each.
+#[derive(Serialize, Deserialize)]
+struct Packed(String, #[serde(with = "wire::integers")] Buffer<i64>);
+
 impl Serialize for Strings {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let ends = self.iter().scan(0, |end, string| {
-            *end += string.len() as u32;
-            Some(*end)
+        let mut text = String::with_capacity(8 * self.spans.len());
+        let ends = self.iter().map(|string| {
+            text.push_str(string);
+            text.len() as i64
         });
-        (self.iter().collect::<String>(), ends.collect::<Vec<_>>()).serialize(serializer)
+        let ends = ends.collect();
+        Packed(text, ends).serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Strings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let (text, ends) = <(String, Vec<u32>)>::deserialize(deserializer)?;
-        if !ends.is_sorted() || !ends.iter().all(|&end| text.is_char_boundary(end as usize)) {
+        let Packed(text, ends) = Packed::deserialize(deserializer)?;
+        if text.len() > MOST_TEXT || !ends.is_sorted() || !ends.iter().all(|&end| text.is_char_boundary(end as usize)) {
             return Err(serde::de::Error::custom("a string lies outside its column's text"));
         }
-        let spans = ends.iter().scan(0, |start, &end| Some((std::mem::replace(start, end), end))).collect();
+        let mut start = 0;
+        let spans = ends.iter().map(|&end| (std::mem::replace(&mut start, end as u32), end as u32)).collect();
         Ok(Strings { text: Arc::new(text), spans })
     }
 }
@@ -74,6 +81,18 @@ impl<'de> Deserialize<'de> for Strings {
 impl Column {
     /// Null in every row.
     pub const NULL: Column = Column::Same(Value::Null);
+
+    /// The number of rows, unless it has one value for any number.
+    pub(super) fn stored_len(&self) -> Option<usize> {
+        match self {
+            Column::Same(_) => None,
+            Column::Bool(items) => Some(items.len()),
+            Column::Int(items) => Some(items.len()),
+            Column::Float(items) => Some(items.len()),
+            Column::Str(strings) => Some(strings.spans.len()),
+            Column::Mixed(items) => Some(items.len()),
+        }
+    }
 
     /// Borrows the value of a row.
     #[inline]

@@ -13,6 +13,7 @@ mod rest;
 mod row;
 mod stamp;
 mod value;
+mod wire;
 
 pub use batch::{Batch, Rejection};
 pub use buffer::{Buffer, Each};

@@ -9,7 +9,7 @@ use timely::CommunicationConfig;
 use super::flight::{Delivery, Flight, Gate, Save};
 use super::render::Recipient;
 use super::worker::{Crew, Order};
-use super::{Pending, Pool, Snapshot};
+use super::{Network, Pending, Pool, Snapshot};
 use crate::control::Change;
 use crate::data::{Batch, Epoch, Name};
 use crate::plan::Graph;
@@ -32,12 +32,18 @@ pub struct Settings {
     pub workers: usize,
     /// Whether deliveries list the changes that took effect, those made by queries among them.
     pub report_changes: bool,
+    /// The other processes, if there are any. Only the first process is delivered rows.
+    pub network: Option<Arc<dyn Network>>,
 }
 
 impl Default for Settings {
     /// A worker for each core.
     fn default() -> Self {
-        Settings { workers: std::thread::available_parallelism().map_or(1, Into::into), report_changes: false }
+        Settings {
+            workers: std::thread::available_parallelism().map_or(1, Into::into),
+            report_changes: false,
+            network: None,
+        }
     }
 }
 
@@ -48,6 +54,8 @@ pub struct Input {
     pub epoch: Epoch,
     /// Events, each batch with the [entry node](Graph::entries) of its stream.
     pub events: Vec<(usize, Batch)>,
+    /// More events, which in a cluster only this process has. All processes are given the same `events` and `changes`.
+    pub own_events: Vec<(usize, Batch)>,
     /// Changes from outside.
     pub changes: Vec<Change>,
 }
@@ -70,6 +78,8 @@ pub struct Engine {
     pool: Pool,
     gate: Arc<Gate>,
     submitted: usize,
+    process: usize,
+    processes: usize,
 }
 
 /// A worker's stack. Expressions and values are nested no deeper than their parsers allow, which this holds easily.
@@ -78,10 +88,16 @@ const STACK_BYTES: usize = 16 << 20;
 impl Engine {
     /// Starts the workers. The first of them calls `deliver` for each epoch, in order; it must not block.
     pub fn start(settings: &Settings, deliver: impl FnMut(Delivery) + Send + 'static) -> Result<Engine, Failed> {
-        let (allocators, _) = CommunicationConfig::Process(settings.workers.max(1)).try_build().map_err(Failed)?;
+        let (gate, workers) = (Arc::new(Gate::default()), settings.workers.max(1));
+        let failing = gate.clone();
+        let allocators = match &settings.network {
+            Some(network) => network.connect(workers, Box::new(move |failed| failing.fail(failed)))?,
+            None => CommunicationConfig::Process(workers).try_build().map_err(Failed)?.0,
+        };
+        let (process, processes) =
+            settings.network.as_ref().map_or((0, 1), |network| (network.process(), network.processes()));
         let mut recipient = Some(Recipient { deliver: Box::new(deliver), report_changes: settings.report_changes });
         let (jobs, job_queue) = crossbeam_channel::unbounded();
-        let gate = Arc::new(Gate::default());
         let (mut orders, mut threads) = (Vec::new(), Vec::new());
         for (index, allocator) in allocators.into_iter().enumerate() {
             let (sender, receiver) = crossbeam_channel::unbounded();
@@ -91,6 +107,7 @@ impl Engine {
                 jobs: job_queue.clone(),
                 recipient: recipient.take(),
                 gate: gate.clone(),
+                local_workers: workers,
             };
             let thread = std::thread::Builder::new()
                 .name(format!("worker-{index}"))
@@ -101,7 +118,7 @@ impl Engine {
         }
         let pool = Pool { jobs, threads: threads.iter().map(|thread| thread.thread().clone()).collect() };
         gate.watch(pool.threads.clone());
-        Ok(Engine { orders, threads, pool, gate, submitted: 0 })
+        Ok(Engine { orders, threads, pool, gate, submitted: 0, process, processes })
     }
 
     /// A handle for running jobs on the workers.
@@ -139,11 +156,15 @@ impl Engine {
     }
 
     fn launch(&mut self, input: Input, save: Option<(Save, Sender<Snapshot>)>) -> Result<(), Failed> {
-        let Input { epoch, mut events, mut changes } = input;
-        self.gate.wait(4 + 4 * self.orders.len())?;
+        let Input { epoch, mut events, own_events, mut changes } = input;
+        self.gate.wait(4 + 4 * self.orders.len() * self.processes)?;
         let flight = Arc::new(Flight { epoch, save, _seat: self.gate.seat() });
         self.submitted += 1;
-        let taker = self.submitted % self.orders.len();
+        if self.submitted % self.processes != self.process {
+            (events, changes) = Default::default();
+        }
+        events.extend(own_events);
+        let taker = self.submitted / self.processes % self.orders.len();
         self.tell(|worker| match worker == taker {
             true => Order::Epoch(flight.clone(), std::mem::take(&mut events), std::mem::take(&mut changes)),
             false => Order::Epoch(flight.clone(), Vec::new(), Vec::new()),

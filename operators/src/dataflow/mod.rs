@@ -12,6 +12,7 @@
 mod cycle;
 mod engine;
 mod flight;
+mod network;
 mod pool;
 mod render;
 mod route;
@@ -22,6 +23,7 @@ mod worker;
 pub use cycle::MOST_CYCLE_DEPTH;
 pub use engine::{Engine, Failed, Input, Rendering, Settings};
 pub use flight::{Delivery, Save};
+pub use network::Network;
 pub use pool::{Pending, Pool};
 pub use route::errors_batch;
 pub(crate) use route::worker_of_key;

@@ -19,6 +19,7 @@ use crate::plan::{Edge, Graph, Node};
 pub(super) struct Site {
     pub worker: usize,
     pub peers: usize,
+    local_workers: usize,
     pub graph: Arc<Graph>,
     pub control: Control,
     operators: Vec<Box<dyn Operator>>,
@@ -66,10 +67,11 @@ impl Round<'_> {
 }
 
 impl Site {
-    pub fn new(worker: usize, peers: usize) -> Site {
+    pub fn new(worker: usize, peers: usize, local_workers: usize) -> Site {
         Site {
             worker,
             peers,
+            local_workers,
             graph: Arc::default(),
             control: Control::default(),
             operators: Vec::new(),
@@ -207,6 +209,10 @@ impl Site {
             if let Some(layout) = node.layout() {
                 let mut state = SavedState::new(layout);
                 self.operators[node.index].save(&mut state).map_err(Failed)?;
+                // State that moves to a new graph is needed by every process, and a checkpoint only by the first.
+                let takers = if matches!(save, Save::All) { 1 } else { self.peers };
+                let parcel = |worker| Parcel { worker, content: Content::State(node.id.clone(), state.clone()) };
+                parcels.extend((self.local_workers..takers).step_by(self.local_workers).map(parcel));
                 parcels.push(Parcel { worker: 0, content: Content::State(node.id.clone(), state) });
             }
         }

@@ -23,6 +23,7 @@ pub struct SavedState {
     /// How the states are laid out.
     pub layout: Layout,
     /// The keys, one after another.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
     #[serde(skip)]
     scratch: Vec<u8>,
@@ -49,7 +50,7 @@ impl SavedState {
     pub fn push(&mut self, instance: u32, key: &Value, state: &impl Serialize) -> Result<(), String> {
         self.scratch.clear();
         postcard::to_io(state, &mut self.scratch)
-            .and_then(|state| postcard::to_io(&(instance, key, &state[..]), &mut self.bytes))
+            .and_then(|state| postcard::to_io(&(instance, key, serde_bytes::Bytes::new(state)), &mut self.bytes))
             .map(drop)
             .map_err(|error| format!("the state of key `{key}` cannot be saved: {error}"))
     }

@@ -32,6 +32,8 @@ pub(super) struct Crew {
     pub jobs: Receiver<Job>,
     pub recipient: Option<Recipient>,
     pub gate: Arc<Gate>,
+    /// The number of workers in each process.
+    pub local_workers: usize,
 }
 
 /// How many steps the dataflow may take before a waiting job has its turn.
@@ -51,14 +53,14 @@ impl Crew {
     }
 
     fn run(self) -> Result<(), Failed> {
-        let Crew { allocator, orders, jobs, recipient, gate } = self;
+        let Crew { allocator, orders, jobs, recipient, gate, local_workers } = self;
         let allocator = match allocator {
             AllocatorBuilder::Thread(_) => Allocator::Thread(Default::default()),
             AllocatorBuilder::Process(builder) => Allocator::Process(builder.build()),
             AllocatorBuilder::Tcp(builder) => Allocator::Tcp(builder.build()),
         };
         let mut worker = Worker::new(Default::default(), allocator, None);
-        let site = Rc::new(RefCell::new(Site::new(worker.index(), worker.peers())));
+        let site = Rc::new(RefCell::new(Site::new(worker.index(), worker.peers(), local_workers)));
         let shared = Shared { site, recipient: Rc::new(RefCell::new(recipient)), gate };
         let mut inputs = None;
         loop {
