@@ -3,6 +3,7 @@
 //! This crate does no I/O and parses no program. A front end builds a [`plan::Plan`] out of [`plan::Clause`]s,
 //! [`plan::Graph`] places it on workers, and [`dataflow::Engine`] runs it, one [`Epoch`](data::Epoch) at a time.
 
+pub mod aggregate;
 pub mod block;
 pub mod clause;
 pub mod control;
@@ -11,5 +12,8 @@ pub mod dataflow;
 pub mod expr;
 pub mod keyed;
 pub mod operator;
+pub mod pattern;
 pub mod plan;
 pub mod rules;
+pub mod statistics;
+pub mod window;

@@ -115,7 +115,8 @@ impl Site {
             }
             for key in saved.keys() {
                 let key = key?;
-                if worker_of_key(&node.route, key.instance, key.key.cell(), self.peers) == self.worker {
+                let owner = worker_of_key(&node.route, key.instance, key.key.cell(), self.peers);
+                if owner == self.worker || key.instance == SavedState::SHARED {
                     operator.restore(saved.layout.version, key)?;
                 }
             }

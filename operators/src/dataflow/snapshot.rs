@@ -41,6 +41,9 @@ pub struct SavedKey<'a> {
 }
 
 impl SavedState {
+    /// The instance under which state is saved that every worker needs.
+    pub const SHARED: u32 = u32::MAX;
+
     /// A state without keys.
     pub fn new(layout: Layout) -> SavedState {
         SavedState { layout, ..SavedState::default() }

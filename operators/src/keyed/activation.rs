@@ -1,7 +1,8 @@
 //! What keyed logic can see and do while it handles one row, deadline or change.
 
+use super::Deadline;
 use super::output::Output;
-use crate::data::{Batch, Cell, Column, Rejection, Row, StampRef, Value};
+use crate::data::{Batch, Cell, Column, Path, Phase, Rejection, Row, StampRef, Value};
 use crate::expr::Moment;
 use crate::operator::Context;
 
@@ -49,6 +50,26 @@ impl<'a> Activation<'a> {
     /// What [`Expr::eval_row`](crate::expr::Expr::eval_row) needs to evaluate here.
     pub fn moment(&self) -> Moment<'a> {
         self.context.moment(self.stamp, self.instance)
+    }
+
+    /// Whether a deadline that was set long ago would have fired by now.
+    pub fn is_past(&self, Deadline { time, set_at }: Deadline<'_>) -> bool {
+        match self.stamp.path.deadline_reached().filter(|_| !self.stamp.path.is_empty()) {
+            Some(reached) if reached == time => {
+                Path::deadline(Phase::DEADLINES, time, self.context.node.index, set_at) < *self.stamp.path
+            }
+            _ => time <= self.now(),
+        }
+    }
+
+    /// Which of the rules that share the clause this is for; 0 if none share it.
+    pub fn instance(&self) -> u32 {
+        self.instance
+    }
+
+    /// Whether this is for a row, rather than a deadline or a change.
+    pub fn has_row(&self) -> bool {
+        self.arrival.is_some()
     }
 
     /// The partition's key.

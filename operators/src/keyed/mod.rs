@@ -18,7 +18,7 @@ pub use activation::Activation;
 pub use run::Keyed;
 
 use crate::data::{Batch, Name, Stamp};
-use crate::expr::Expr;
+use crate::expr::{Expr, Moment};
 
 /// What a keyed operator does with the state of one key.
 pub trait Logic: 'static {
@@ -43,6 +43,20 @@ pub trait Logic: 'static {
     /// Handles a change of a variable behind the parameters, if [`Setup::retunes`]. It is also called after a restore,
     /// and may be called for a fresh state or with unchanged parameters.
     fn retune(&mut self, _state: &mut Self::State, _activation: &mut Activation<'_>) {}
+
+    /// Hears of the variables behind the parameters, if [`Setup::retunes`]: at the start and at each change, before any
+    /// key is retuned. It is called on every worker, for each instance that has values of its own and for 0.
+    fn observe(&mut self, _moment: &Moment<'_>) {}
+
+    /// What the logic has learnt from [`Logic::observe`], which is the same on every worker and belongs to no key.
+    fn save_shared(&self) -> Option<impl Serialize> {
+        None::<()>
+    }
+
+    /// Takes in what [`Logic::save_shared`] gave.
+    fn restore_shared(&mut self, _bytes: &[u8]) -> Result<(), String> {
+        Ok(())
+    }
 
     /// Called for each key that was active, before the input batches are dropped. Logic that has only noted the
     /// [index](Activation::index) of a row that it wants copies that row now.

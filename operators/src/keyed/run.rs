@@ -1,5 +1,7 @@
 //! The operator behind all keyed logic: it merges rows, deadlines and changes into stamp order.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashSet;
 
 use super::activation::{Activation, Arrival};
@@ -8,7 +10,7 @@ use super::parameters::{Parameters, changed_scopes, next_change};
 use super::table::Table;
 use super::timers::Timers;
 use super::{Logic, Setup};
-use crate::data::{Batch, Cell, Column, Path, Row, Stamp, StampRef};
+use crate::data::{Batch, Cell, Column, Path, Row, Stamp, StampRef, Value};
 use crate::dataflow::{SavedKey, SavedState, worker_of_key};
 use crate::operator::{Context, Effects, Operator};
 
@@ -25,6 +27,8 @@ pub struct Keyed<L: Logic> {
     seen: Stamp,
     /// Whether an entry was added to `timers` since the next event was worked out.
     rearmed: bool,
+    /// Whether this is the first worker, which saves what all have in common.
+    leads: bool,
 }
 
 /// What is being worked on in one call.
@@ -55,6 +59,7 @@ impl<L: Logic> Keyed<L> {
             epoch: None,
             seen: Stamp::default(),
             rearmed: false,
+            leads: false,
         })
     }
 
@@ -63,6 +68,10 @@ impl<L: Logic> Keyed<L> {
         let start = context.epoch.positions.start;
         if self.epoch.is_none() || context.epoch.end && self.epoch != Some(start) {
             return Some((Stamp { position: start, path: Path::default() }, Event::Survey));
+        }
+        // Changes that another worker's share of a cycle made in earlier epochs are for keys that are not here.
+        if self.seen.position < start {
+            self.seen = Stamp { position: start, path: Path::default() };
         }
         let watched = self.parameters.variables.iter().chain(&context.node.lifetime);
         match (next_change(watched, &self.seen, context), self.timers.next(context)) {
@@ -94,7 +103,14 @@ impl<L: Logic> Keyed<L> {
             self.table.find(0, Cell::Null);
         }
         self.timers = Timers::default();
+        self.leads = context.worker == 0;
         let retunes = first && self.setup.retunes;
+        if retunes {
+            let variables = self.parameters.variables.iter().map(|name| context.control.variable(name));
+            let scopes = variables.flat_map(|variable| variable.scopes_at(stamp.borrow()));
+            let instances: BTreeSet<_> = scopes.map(|(scope, _)| scope.instance).chain([0]).collect();
+            instances.into_iter().for_each(|instance| self.logic.observe(&context.moment(stamp.borrow(), instance)));
+        }
         for slot in 0..self.table.slots.len() {
             self.table.slots[slot].armed = None;
             if self.table.slots[slot].occupied {
@@ -118,11 +134,12 @@ impl<L: Logic> Keyed<L> {
             };
             stopped.extend(instances(lifetime).filter(|instance| !runs(instance)));
         }
-        let mut retuned = HashSet::new();
+        let mut retuned = BTreeSet::new();
         if self.setup.retunes {
             retuned.extend(self.parameters.variables.iter().flat_map(|variable| instances(variable)));
         }
         self.parameters.invalidate();
+        retuned.iter().rev().for_each(|&instance| self.logic.observe(&context.moment(stamp.borrow(), instance)));
         let visited = if stopped.is_empty() && retuned.is_empty() { 0 } else { self.table.slots.len() };
         let everyone = retuned.contains(&0);
         for index in 0..visited as u32 {
@@ -259,11 +276,17 @@ impl<L: Logic> Operator for Keyed<L> {
     }
 
     fn save(&self, saved: &mut SavedState) -> Result<(), String> {
+        if let Some(shared) = self.logic.save_shared().filter(|_| self.leads) {
+            saved.push(SavedState::SHARED, &Value::Null, &shared)?;
+        }
         let mut occupied = self.table.slots.iter().filter(|slot| slot.occupied);
         occupied.try_for_each(|slot| saved.push(slot.instance, &slot.key, &(&slot.scope, &slot.state)))
     }
 
     fn restore(&mut self, version: u32, saved: SavedKey<'_>) -> Result<(), String> {
+        if saved.instance == SavedState::SHARED {
+            return self.logic.restore_shared(saved.bytes);
+        }
         let (scope, state): (Option<Box<Row>>, _) =
             postcard::take_from_bytes(saved.bytes).map_err(|e| e.to_string())?;
         let state = self.logic.decode(version, state)?;

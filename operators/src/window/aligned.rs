@@ -1,0 +1,237 @@
+//! `tumbling` and `hopping`: windows whose bounds come from a [`Grid`].
+//!
+//! The partitions of a query share one grid, which every worker keeps up to date, so their windows line up whether or
+//! not a key had state at a change. A key has a grid of its own if its length can differ from the others', or if a
+//! change finds it with a window that has started in that very millisecond.
+//!
+//! Between two bounds, a key's rows all go to the same windows. If there are several, the rows gather in a [`Pane`] that
+//! is added to each of them once. Only what rounds, such as a sum of floats, is folded into each window row by row.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::grid::Grid;
+use super::held::{Held, Keeper, lengths_of};
+use crate::data::{Batch, Needs, Stamp, Value};
+use crate::expr::{Expr, Moment};
+use crate::keyed::{Activation, Deadline, Logic, Setup};
+
+/// The most windows that one event may be in.
+const MOST_OVERLAP: usize = 100_000;
+
+pub(super) struct Aligned {
+    keeper: Keeper,
+    /// Whether the lengths read variables.
+    variable: bool,
+    /// Whether they depend on the row.
+    by_row: bool,
+    /// For each instance with values of its own, and for 0: the shared grid, and what it was before the last change.
+    shared: BTreeMap<u32, (Grid, Grid)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct State {
+    /// Before this time a row goes to the same windows as the last one, which are those from `live` on.
+    until: Option<i64>,
+    live: usize,
+    /// The windows that have rows, in order of their ends.
+    open: SmallVec<[Open; 1]>,
+    pane: Option<Box<Pane>>,
+    grid: Option<Box<Grid>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Open {
+    held: Held,
+    bounds: Range<i64>,
+    first_event: Stamp,
+}
+
+/// The rows since the last bound.
+#[derive(Serialize, Deserialize)]
+struct Pane {
+    held: Held,
+    /// For each measure, whether it is folded into the windows instead.
+    direct: Vec<bool>,
+}
+
+impl State {
+    /// Adds the pane to its windows, and makes the next row look for its own.
+    fn close_pane(&mut self, inputs: &[Batch]) {
+        self.until = None;
+        let Some(mut pane) = self.pane.take() else { return };
+        pane.held.latest.settle(inputs);
+        for Open { held, .. } in &mut self.open[self.live..] {
+            held.len += pane.held.len;
+            held.latest = pane.held.latest.clone();
+            held.rows.extend(pane.held.rows.iter().cloned());
+            let folds = held.folds.iter_mut().zip(&pane.held.folds).zip(&pane.direct);
+            folds.filter(|(_, direct)| !**direct).for_each(|((fold, more), _)| fold.absorb(more));
+        }
+    }
+
+    fn latest_start(&self) -> Option<i64> {
+        self.open.iter().map(|window| window.bounds.start).max()
+    }
+}
+
+impl Aligned {
+    pub fn new(keeper: Keeper) -> Aligned {
+        let (mut variables, mut needs, mut reads_clock) = (Vec::new(), Needs::default(), false);
+        for length in keeper.window.lengths() {
+            length.add_variables(&mut variables);
+            length.add_needs(&mut needs);
+            length.walk(&mut |expr| reads_clock |= *expr == Expr::Now);
+        }
+        let by_row = reads_clock || !needs.fields.is_empty();
+        Aligned { keeper, variable: !variables.is_empty(), by_row, shared: BTreeMap::new() }
+    }
+
+    fn shared(&self, instance: u32) -> Option<&(Grid, Grid)> {
+        self.shared.get(&instance).or_else(|| self.shared.get(&0))
+    }
+
+    /// Brings the key's own grid in line with the lengths, and gives it one if the shared one no longer fits.
+    fn tune(&self, state: &mut State, lengths: (i64, i64), activation: &Activation<'_>) {
+        let now = activation.now();
+        let just_started = state.latest_start() == Some(now);
+        if state.grid.is_none() && just_started && !activation.has_row() {
+            let before = self.shared(activation.instance()).map(|(_, before)| before);
+            state.grid = before.filter(|before| !before.leads_to(lengths)).cloned().map(Box::new);
+        }
+        if let Some(grid) = state.grid.as_mut().filter(|grid| !grid.leads_to(lengths)) {
+            grid.change(now.saturating_add(just_started.into()), lengths);
+        }
+    }
+
+    /// Opens the windows that the activation's row is the first in. Returns nothing if the row is rejected.
+    fn find_windows(&self, state: &mut State, activation: &mut Activation<'_>) -> Option<()> {
+        let (lengths, now) = (self.keeper.lengths(activation)?, activation.now());
+        state.close_pane(activation.inputs());
+        self.tune(state, lengths, activation);
+        let alone = self.by_row || self.variable && activation.context().node.partition.is_empty();
+        if state.grid.is_none() && alone {
+            state.grid = Some(Box::new(Grid::new(lengths)));
+        }
+        let grid = state.grid.as_deref().or_else(|| Some(&self.shared(activation.instance())?.0))?;
+        let new: SmallVec<[_; 1]> = grid.covering(now, state.latest_start()).take(MOST_OVERLAP + 1).collect();
+        if new.len() > MOST_OVERLAP {
+            activation.reject(format!("the event would be in more than {MOST_OVERLAP} windows: use a longer hop"));
+            return None;
+        }
+        for bounds in new {
+            let folds = self.keeper.aggregate.as_ref().map(|aggregate| aggregate.fresh()).unwrap_or_default();
+            let place = state.open.partition_point(|window| window.bounds.end <= bounds.end);
+            let first_event = activation.stamp().to_stamp();
+            state.open.insert(place, Open { held: Held { folds, ..Held::default() }, bounds, first_event });
+        }
+        // A window that ends now can still be waiting for its turn among equal deadlines.
+        state.live = state.open.partition_point(|window| window.bounds.end <= now);
+        let first_end = state.open.get(state.live).map_or(i64::MAX, |window| window.bounds.end);
+        state.until = Some(first_end.min(grid.next_start(now.saturating_add(1))));
+        Some(())
+    }
+
+    fn add_to_pane(&self, state: &mut State, activation: &Activation<'_>) {
+        let (windows, aggregate) = (&mut state.open[state.live..], self.keeper.aggregate.as_ref());
+        let pane = state.pane.get_or_insert_with(|| {
+            let rounds = |index: usize| !windows.iter().all(|window| window.held.folds[index].is_associative());
+            let folds = aggregate.map(|aggregate| aggregate.fresh()).unwrap_or_default();
+            Box::new(Pane { direct: (0..folds.len()).map(rounds).collect(), held: Held { folds, ..Held::default() } })
+        });
+        pane.held.len += 1;
+        match aggregate {
+            Some(_) => pane.held.latest.note(activation),
+            None => pane.held.rows.push(Rc::new(activation.row())),
+        }
+        for (index, (fold, direct)) in pane.held.folds.iter_mut().zip(&mut pane.direct).enumerate() {
+            let cell = activation.argument(index);
+            if !*direct && !fold.add_associative(cell) {
+                windows.iter_mut().for_each(|window| window.held.folds[index].absorb(fold));
+                *direct = true;
+            }
+            if *direct {
+                windows.iter_mut().for_each(|window| window.held.folds[index].add(cell));
+            }
+        }
+    }
+}
+
+impl Logic for Aligned {
+    type State = State;
+
+    fn setup(&self) -> Setup {
+        self.keeper.setup()
+    }
+
+    #[inline]
+    fn row(&mut self, state: &mut State, activation: &mut Activation<'_>) {
+        let as_before = !self.by_row && state.until.is_some_and(|until| activation.now() < until);
+        if as_before || self.find_windows(state, activation).is_some() {
+            match &mut state.open[state.live..] {
+                [] => {}
+                [only] => self.keeper.add(&mut only.held, activation),
+                _ => self.add_to_pane(state, activation),
+            }
+        }
+    }
+
+    #[inline]
+    fn deadline<'s>(&self, state: &'s State, _end: bool) -> Option<Deadline<'s>> {
+        state.open.first().map(|window| Deadline { time: window.bounds.end, set_at: &window.first_event })
+    }
+
+    fn timer(&mut self, state: &mut State, activation: &mut Activation<'_>) {
+        state.close_pane(activation.inputs());
+        let together = |a: &Open, b: &Open| a.bounds.end == b.bounds.end && a.first_event == b.first_event;
+        let due = state.open.chunk_by(together).next().map_or(0, <[_]>::len);
+        for mut window in state.open.drain(..due) {
+            self.keeper.release(&mut window.held, Some(window.bounds), activation);
+        }
+    }
+
+    fn observe(&mut self, moment: &Moment<'_>) {
+        if self.by_row {
+            return;
+        }
+        let everyone = self.shared.keys().copied().filter(|&other| moment.instance == 0 && other != 0);
+        for instance in everyone.chain([moment.instance]).collect::<Vec<_>>() {
+            let value = |expr: &Expr| expr.eval_row(&Moment { instance, ..*moment }, &|_| Value::Null);
+            let values: Vec<_> =
+                self.keeper.window.lengths().into_iter().map(|expr| value(expr).unwrap_or_default()).collect();
+            let Ok(lengths) = lengths_of(&values) else { continue };
+            let before = self.shared(instance).map_or_else(|| Grid::new(lengths), |(grid, _)| grid.clone());
+            let mut grid = before.clone();
+            grid.change(moment.now, lengths);
+            self.shared.insert(instance, (grid, before));
+        }
+    }
+
+    fn retune(&mut self, state: &mut State, activation: &mut Activation<'_>) {
+        state.close_pane(activation.inputs());
+        if let Some(lengths) = self.keeper.lengths(activation) {
+            self.tune(state, lengths, activation);
+        }
+    }
+
+    fn settle(&mut self, state: &mut State, inputs: &[Batch]) {
+        state.pane.iter_mut().for_each(|pane| pane.held.latest.settle(inputs));
+        state.open.iter_mut().for_each(|window| window.held.latest.settle(inputs));
+    }
+
+    fn is_fresh(&self, state: &State) -> bool {
+        state.open.is_empty() && state.grid.is_none()
+    }
+
+    fn save_shared(&self) -> Option<impl Serialize> {
+        Some(&self.shared)
+    }
+
+    fn restore_shared(&mut self, bytes: &[u8]) -> Result<(), String> {
+        postcard::from_bytes(bytes).map(|shared| self.shared = shared).map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,133 @@
+//! What an open window keeps, and what it turns into when it is released.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::clause::Windowed;
+use super::{WINDOW_END, WINDOW_START, Window, length_of};
+use crate::aggregate::{Aggregate, Folds};
+use crate::data::{Batch, Name, Row, Value};
+use crate::keyed::{Activation, Setup};
+
+/// The contents of one window of one key: either its rows, or accumulators and the latest row.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Held {
+    /// The number of events.
+    pub len: usize,
+    pub latest: Latest,
+    pub folds: Folds,
+    /// Windows that overlap share their rows.
+    pub rows: Vec<Rc<Row>>,
+}
+
+/// The latest row of a window. It is copied out of its batch only when that batch is about to go.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Latest {
+    #[serde(skip)]
+    index: Option<u32>,
+    row: Option<Rc<Row>>,
+}
+
+impl Latest {
+    /// Makes the activation's row the latest.
+    #[inline]
+    pub fn note(&mut self, activation: &Activation<'_>) {
+        self.index = Some(activation.index() as u32);
+    }
+
+    /// Copies the row if it is still in its batch.
+    pub fn settle(&mut self, inputs: &[Batch]) {
+        if let Some(index) = self.index.take() {
+            inputs[0].copy_row(index as usize, Rc::make_mut(self.row.get_or_insert_default()));
+        }
+    }
+
+    fn into_row(mut self, inputs: &[Batch]) -> Row {
+        self.settle(inputs);
+        self.row.map(Rc::unwrap_or_clone).unwrap_or_default()
+    }
+}
+
+/// What all kinds of window have in common. The arguments and parameters of the measures come first, then those of
+/// the window.
+pub(super) struct Keeper {
+    pub window: Window,
+    pub aggregate: Option<Aggregate>,
+    /// The number of measures.
+    pub measures: usize,
+}
+
+impl Keeper {
+    pub fn new(Windowed { window, aggregate }: &Windowed) -> Keeper {
+        let measures = aggregate.as_ref().map_or(0, |aggregate| aggregate.0.len());
+        Keeper { window: window.clone(), aggregate: aggregate.clone(), measures }
+    }
+
+    pub fn setup(&self) -> Setup {
+        let lengths = self.window.lengths();
+        let retunes = self.window.is_on_clock();
+        let mut arguments = self.aggregate.as_ref().map(Aggregate::arguments).unwrap_or_default();
+        let mut parameters = self.aggregate.as_ref().map(Aggregate::percents).unwrap_or_default();
+        arguments.extend(self.window.time().into_iter().chain(self.window.unique()).cloned());
+        parameters.extend(lengths.into_iter().cloned());
+        Setup { arguments: vec![arguments], parameters, retunes, ..Setup::default() }
+    }
+
+    /// The window's first length or duration, and its last, which may be the same one. If either is unusable, the
+    /// activation's row is rejected.
+    #[inline]
+    pub fn lengths(&self, activation: &mut Activation<'_>) -> Option<(i64, i64)> {
+        match lengths_of(&activation.parameters()[self.measures..]) {
+            Ok(lengths) => return Some(lengths),
+            Err(cause) if activation.has_row() => activation.reject(cause),
+            Err(_) => {}
+        }
+        None
+    }
+
+    /// Adds the activation's row.
+    #[inline]
+    pub fn add(&self, held: &mut Held, activation: &Activation<'_>) {
+        held.len += 1;
+        match &self.aggregate {
+            Some(aggregate) => {
+                aggregate.add(&mut held.folds, activation);
+                held.latest.note(activation);
+            }
+            None => held.rows.push(Rc::new(activation.row())),
+        }
+    }
+
+    /// Puts out what is held, if anything, and leaves nothing.
+    pub fn release(&self, held: &mut Held, bounds: Option<Range<i64>>, activation: &mut Activation<'_>) {
+        let Held { len, latest, mut folds, rows } = std::mem::take(held);
+        match &self.aggregate {
+            _ if len == 0 => {}
+            Some(aggregate) => {
+                let mut row = with_bounds(latest.into_row(activation.inputs()), bounds.as_ref());
+                let results = aggregate.results(&mut folds, activation.parameters());
+                aggregate.names().zip(results).for_each(|(name, result)| row.set(name, result));
+                activation.emit(row);
+            }
+            None => activation
+                .emit_group(rows.into_iter().map(|row| with_bounds(Rc::unwrap_or_clone(row), bounds.as_ref()))),
+        }
+    }
+}
+
+/// The first and the last of a window's lengths.
+#[inline]
+pub(super) fn lengths_of(values: &[Value]) -> Result<(i64, i64), String> {
+    Ok((length_of(values[0].cell())?, length_of(values[values.len() - 1].cell())?))
+}
+
+/// The row with the bounds of its window, if that has any.
+pub(super) fn with_bounds(mut row: Row, bounds: Option<&Range<i64>>) -> Row {
+    if let Some(bounds) = bounds {
+        row.set(&Name::new_static(WINDOW_START), bounds.start.into());
+        row.set(&Name::new_static(WINDOW_END), bounds.end.into());
+    }
+    row
+}
