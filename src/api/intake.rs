@@ -1,7 +1,7 @@
 //! Puts what many threads send into one order, and into epochs.
 //!
 //! An epoch costs far more than an event, so single events wait in a queue, and a thread of the intake's own submits
-//! whatever has gathered as soon as it can. An idle engine thus gets each event at once, and a busy one gets larger
+//! whatever has gathered. An idle engine thus gets each event at once, and a busy one gets larger
 //! epochs. Everything else takes the host's turn, which first admits the queue; that keeps the order of the calls.
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,6 +23,10 @@ pub const EPOCH_EVENTS: usize = 8192;
 
 /// How often the wall clock is read while no events come, if anything waits for it.
 const TICK: Duration = Duration::from_millis(5);
+
+/// How long events gather once they come faster than one an epoch. Without this pause, tiny epochs would keep every
+/// thread busy, and threads that never sleep wait whole time slices for a core.
+const LINGER: Duration = Duration::from_micros(100);
 
 /// Locks a mutex whose content stays sound even if a holder has panicked.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -91,9 +95,13 @@ impl Intake {
     /// Submits waiting events each time that this thread is unparked, and if it `ticks` also in between.
     pub fn serve(&self, ticks: bool) {
         while !self.closed.load(Ordering::Acquire) {
+            let busy = lock(&self.queue).len > 1;
             if let Err(Error::Failed(failure)) = self.turn(|_| Ok(())) {
                 self.failure.get_or_init(|| failure);
                 return;
+            }
+            if busy {
+                std::thread::sleep(LINGER);
             }
             if ticks { std::thread::park_timeout(TICK) } else { std::thread::park() }
         }

@@ -48,8 +48,8 @@ fn mistakes_in_syntax() {
     in_query("§fitler a > 1", "did you mean `filter`?");
     in_query("filter a §= 1", "write `==`");
     in_query("filter 1 < a §< 3", "do not chain");
-    in_query("filter a > §", "expected a value");
-    in_query("map a + 1 §", "expected `as`");
+    one("from In filter a > §insert into Out", "expected a value");
+    one("from In map a + 1 §insert into Out", "expected `as`");
     in_query("select a §as b", "does not rename");
     in_query("partition by a, b §+ c", "mixes");
 }
