@@ -34,6 +34,7 @@ pub use engine::Engine;
 pub use event::{Columns, Event};
 pub use program::Program;
 pub use query::Query;
+pub use weir_operators::block;
 pub use weir_operators::data::{Cell, Value};
 
 #[cfg(doctest)]

@@ -1,5 +1,6 @@
 //! Builds a program, and starts it.
 
+use weir_operators::block::{Block, Registry};
 use weir_operators::data::Value;
 use weir_operators::dataflow::Settings;
 
@@ -29,6 +30,7 @@ pub struct Program {
     name: String,
     tree: ast::Program,
     fragments: Fragments,
+    blocks: Registry,
     settings: Settings,
     start_time: Option<i64>,
 }
@@ -37,8 +39,8 @@ impl Program {
     /// An empty program. It runs on one worker and by the wall clock, unless it is told otherwise.
     pub fn new(name: &str) -> Program {
         let settings = Settings { workers: 1, ..Settings::default() };
-        let (tree, fragments) = Default::default();
-        Program { name: name.to_owned(), tree, fragments, settings, start_time: None }
+        let (tree, fragments, blocks) = Default::default();
+        Program { name: name.to_owned(), tree, fragments, blocks, settings, start_time: None }
     }
 
     /// Adds definitions and queries in the Wisdom language.
@@ -69,6 +71,14 @@ impl Program {
         self
     }
 
+    /// Makes a block that is written in Rust callable, under the name in its signature.
+    pub fn block<B: Block>(mut self) -> Program {
+        if let Err(error) = self.blocks.register::<B>() {
+            self.fragments.report.add(ast::Span::default(), Diagnostic::error(error.message));
+        }
+        self
+    }
+
     /// Adds a query. The readers of a stream have their turns in the order in which they were added.
     pub fn query(mut self, query: Query) -> Program {
         self.tree.queries.push(query.into_tree(&mut self.fragments));
@@ -89,7 +99,7 @@ impl Program {
     /// Compiles the program and starts its workers. A refusal lists every mistake.
     pub fn start(self) -> Result<Engine, Error> {
         let Fragments { text, mut report } = self.fragments;
-        let app = lower::program(&self.tree, &self.name, &mut report);
+        let app = lower::program(&self.tree, &self.name, self.blocks, &mut report);
         let mut compiled = Compiled::unless_wrong(app, report.finish(&self.name, &text))?;
         for stream in &compiled.app.streams {
             let name = &stream.name;

@@ -1,6 +1,7 @@
 //! The syntax tree of a Wisdom program. The parser and the Rust builder both make one.
 
-use weir_operators::data::Value;
+use weir_operators::block;
+use weir_operators::data::{self, Value};
 use weir_operators::expr::{Closure, Comparison};
 
 /// A range of bytes in the program's text. It is empty in a tree that was built in Rust.
@@ -18,7 +19,7 @@ impl Span {
 }
 
 /// A name, and where it was written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Name {
     pub text: String,
     pub span: Span,
@@ -27,6 +28,12 @@ pub struct Name {
 impl From<&str> for Name {
     fn from(text: &str) -> Self {
         Name { text: text.to_owned(), span: Span::default() }
+    }
+}
+
+impl From<&Name> for data::Name {
+    fn from(name: &Name) -> Self {
+        name.text.as_str().into()
     }
 }
 
@@ -57,21 +64,15 @@ pub struct Variable {
 }
 
 /// `def block NAME { ... }`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Block {
     pub name: Name,
     pub inputs: Vec<Name>,
     pub parameters: Vec<(Name, Option<Expr>)>,
     pub state: Vec<(Name, Option<Expr>)>,
-    pub statements: Vec<(Statement, Assignment)>,
-}
-
-/// What a statement of a block assigns.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Statement {
-    State,
-    Local,
-    Output,
+    pub statements: Vec<(block::Target, Assignment)>,
+    /// Whether all of it could be parsed.
+    pub complete: bool,
 }
 
 /// A value for a name, if a condition holds: an item of `map`, or a statement of a block.
@@ -168,6 +169,13 @@ pub struct Call {
 pub struct Argument {
     pub name: Option<Name>,
     pub value: Expr,
+}
+
+impl Argument {
+    /// Where it was written, with its name.
+    pub fn span(&self) -> Span {
+        self.name.as_ref().map_or(self.value.span, |name| name.span.to(self.value.span))
+    }
 }
 
 /// An expression, and where it was written.

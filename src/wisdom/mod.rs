@@ -9,6 +9,8 @@ pub(crate) mod lower;
 pub(crate) mod parser;
 pub(crate) mod report;
 
+use weir_operators::block::Registry;
+
 use crate::catalog::App;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use report::Report;
@@ -27,7 +29,7 @@ pub fn compile(file: &str, name: &str, text: &str) -> Result<Compiled, Diagnosti
     let mut report = Report::default();
     let mut program = ast::Program::default();
     parser::Parser::new(text, 0, &mut report).program(&mut program);
-    let app = App { text: Some(text.into()), ..lower::program(&program, name, &mut report) };
+    let app = App { text: Some(text.into()), ..lower::program(&program, name, Registry::default(), &mut report) };
     Compiled::unless_wrong(app, report.finish(file, text))
 }
 

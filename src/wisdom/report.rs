@@ -32,7 +32,18 @@ impl Report {
         known: impl IntoIterator<Item = &'a str>,
         hint: impl Into<String>,
     ) -> Option<T> {
-        let diagnostic = Diagnostic::error(format!("unknown {kind} `{name}`")).hint(hint);
+        self.misspelt(format!("unknown {kind} `{name}`"), (name, span), known, hint)
+    }
+
+    /// Notes an error about `name`, and suggests the nearest of `known`, or else `hint`.
+    pub fn misspelt<'a, T>(
+        &mut self,
+        message: String,
+        (name, span): (&str, Span),
+        known: impl IntoIterator<Item = &'a str>,
+        hint: impl Into<String>,
+    ) -> Option<T> {
+        let diagnostic = Diagnostic::error(message).hint(hint);
         let listed = self.found.len() < MAX_LISTED;
         self.add(span, if listed { diagnostic.suggest(name, known) } else { diagnostic });
         None

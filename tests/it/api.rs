@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use weir::api::block::{Block, Kind, Parameters, Signature, Step};
 use weir::api::{Cell, Columns, Event, Program, Query};
 
 /// Long enough for any machine. It only keeps a broken test from hanging.
@@ -112,4 +113,38 @@ fn mistakes_are_refused_with_their_text() {
     assert!(engine.send_columns("In", Columns::new().with("a", [1]).with("b", [1, 2])).is_err());
     assert!(engine.advance(5).is_err());
     assert_eq!(engine.get("least").unwrap(), 0.into());
+}
+
+/// Counts in steps.
+struct Stride(i64);
+
+impl Block for Stride {
+    type State = i64;
+
+    fn signature() -> Signature {
+        Signature::new("stride").parameter_or("by", Kind::Integer, 1).output("at")
+    }
+
+    fn new(parameters: &Parameters<'_>) -> Result<Self, String> {
+        parameters.get("by").map(Stride)
+    }
+
+    fn process(&self, at: &mut i64, step: &mut Step<'_>) -> Result<(), String> {
+        *at += self.0;
+        step.output("at", *at);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_registered_block_keeps_its_state_through_a_change() {
+    let query = Query::from("In").partition_by(["n"]).block("stride(by = $least + 1)", "at").block("sum('at')", "sum");
+    let engine = program(query).block::<Stride>().workers(3).start().unwrap();
+    let out = engine.receiver("Out").unwrap();
+    engine.send_all("In", [1, 2, 1].map(numbered)).unwrap();
+    engine.set("least", 9).unwrap();
+    engine.send_all("In", [1, 2].map(numbered)).unwrap();
+    engine.finish().unwrap();
+    let expected = [(1, 1, 1), (2, 1, 1), (1, 2, 3), (1, 12, 15), (2, 11, 12)];
+    assert!(out.iter().eq(expected.map(|(n, at, sum)| numbered(n).with("at", at).with("sum", sum))));
 }

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::signature::{Argument, repeated};
 use super::{Signature, parameters};
 use crate::clause::Check;
-use crate::control::{Control, Scope, Setting};
-use crate::data::{Name, Stamp, Value};
-use crate::expr::{Expr, Moment, list};
+use crate::data::{Name, Value};
+use crate::expr::{Expr, list};
 use crate::plan::{Clause, Flow};
 
 /// `block.NAME(ARGUMENTS) as OUTPUTS`.
@@ -92,6 +91,11 @@ impl CallError {
     }
 }
 
+/// An input that is a string names a field, as it does for an aggregate.
+fn unquote(input: Expr) -> Expr {
+    if let Expr::Literal(Value::Str(name)) = input { Expr::Field(name) } else { input }
+}
+
 /// Validates a value for each parameter of a block.
 pub(super) type Validate = fn(&Signature, &[Value]) -> Result<(), String>;
 
@@ -121,7 +125,7 @@ impl Wiring {
         };
         let times = |found: &Argument| given[found.position].is_some() && signature.timed_with.contains(&found.name);
         Ok(Wiring {
-            inputs: signature.inputs.iter().map(expression).collect::<Result<_, _>>()?,
+            inputs: signature.inputs.iter().map(|input| expression(input).map(unquote)).collect::<Result<_, _>>()?,
             parameters: signature.parameters.iter().map(expression).collect::<Result<_, _>>()?,
             outputs: match_outputs(&signature, &call.outputs)?,
             timed: signature.timed || signature.parameters.iter().any(times),
@@ -154,22 +158,16 @@ impl Wiring {
         self.expressions().for_each(|expr| expr.add_variables(&mut variables));
         let check = |variable: Name| {
             let (wiring, name) = (self.clone(), variable.clone());
-            let check = move |value: &Value| {
-                let setting = Setting { variable: name.clone(), scope: Scope::default(), value: Some(value.clone()) };
-                wiring.check(Some(setting), validate).map_err(|error| error.message)
-            };
+            let check =
+                move |value: &Value| wiring.check(Some((&name, value)), validate).map_err(|error| error.message);
             (variable, Check::new(check))
         };
         Ok(variables.into_iter().map(check).collect())
     }
 
     /// Checks each argument that `setting` decides, and the parameters together if it decides them all.
-    fn check(&self, setting: Option<Setting>, validate: Validate) -> Result<(), CallError> {
-        let (mut control, stamp) = (Control::default(), Stamp::default());
-        control.restore(setting.as_slice());
-        let moment = Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 };
-        let variable = setting.as_ref().map(|setting| &setting.variable);
-        let known = |expr: &Expr| is_decided(expr, variable).then(|| expr.eval_row(&moment, &|_| Value::Null));
+    fn check(&self, setting: Option<(&Name, &Value)>, validate: Validate) -> Result<(), CallError> {
+        let known = |expr: &Expr| expr.given(setting);
         let blame = |culprit, cause| CallError::new(culprit, self.signature.blame(cause));
         let at = |argument: &Argument| self.given[argument.position].map_or(Culprit::Name, Culprit::Argument);
         for (input, expr) in self.signature.inputs.iter().zip(&self.inputs) {
@@ -186,15 +184,6 @@ impl Wiring {
             validate(&self.signature, &values).map_err(|cause| blame(Culprit::Name, cause))?;
         }
         Ok(())
-    }
-}
-
-/// Whether the value of an expression follows from that of `variable`.
-fn is_decided(expr: &Expr, variable: Option<&Name>) -> bool {
-    match expr {
-        Expr::Variable(name, _) => Some(name) == variable,
-        Expr::Field(_) | Expr::Now | Expr::Closure(_) => false,
-        _ => expr.children().iter().all(|child| is_decided(child, variable)),
     }
 }
 

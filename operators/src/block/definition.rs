@@ -9,15 +9,11 @@ use super::signature::repeated;
 use super::step::Results;
 use super::{CallError, Culprit, Kind, Signature};
 use crate::data::{Name, Value, descend, inside};
+use crate::expr::function::argument::bounded;
 use crate::expr::{Expr, Moment, list};
 use crate::keyed::{Activation, Keyed, Logic, Setup};
 use crate::operator::Operator;
 use crate::plan::Layout;
-
-/// How deep a state field may nest, and how many items and bytes of text it may hold. One that is fed back into itself
-/// would otherwise grow without bound.
-const DEEPEST: usize = 64;
-const LARGEST: usize = 1 << 24;
 
 /// A block as a program writes it. The fields of its expressions are its inputs, parameters, state fields and locals.
 #[derive(Clone, Debug, Default)]
@@ -195,17 +191,6 @@ fn read(slots: &[Value], name: &str) -> Value {
     name.get(length + 1..).map_or_else(|| slots[slot].clone(), |tail| descend(slots[slot].cell(), tail).to_value())
 }
 
-/// What is left of `room` after a value, if it fits there and in `depth` levels.
-fn room_after(value: &Value, room: usize, depth: usize) -> Option<usize> {
-    let inner = |room: usize, item| room_after(item, room.checked_sub(1)?, depth.checked_sub(1)?);
-    match value {
-        Value::Str(text) => room.checked_sub(text.len()),
-        Value::Array(items) => items.iter().try_fold(room, inner),
-        Value::Object(fields) => fields.iter().map(|(_, item)| item).try_fold(room, inner),
-        _ => Some(room),
-    }
-}
-
 struct Interpreter {
     program: Program,
     wiring: Wiring,
@@ -236,13 +221,7 @@ impl Interpreter {
                 let value = evaluate(&statement.value, slots, &moment)?;
                 match statement.target {
                     Target::Output => self.results.set(*target, value),
-                    _ if room_after(&value, LARGEST, DEEPEST).is_some() => slots[*target] = value,
-                    _ => {
-                        return Err(format!(
-                            "`{}` is over {DEEPEST} deep or {LARGEST} items and bytes",
-                            statement.name
-                        ));
-                    }
+                    _ => slots[*target] = bounded(value).map_err(|cause| format!("`{}`: {cause}", statement.name))?,
                 }
             }
         }

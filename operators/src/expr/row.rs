@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::Expr;
 use super::compare::{connect, negate};
-use crate::control::Control;
-use crate::data::{Cell, StampRef, Value};
+use crate::control::{Control, Scope, Setting};
+use crate::data::{Cell, Name, Stamp, StampRef, Value};
 
 /// Where and when an expression is evaluated.
 #[derive(Clone, Copy)]
@@ -54,12 +54,29 @@ impl Expr {
 
     /// The value of an expression that reads no field, variable or clock; none if it reads one.
     pub fn constant(&self) -> Option<Result<Value, String>> {
-        let mut constant = true;
-        self.walk(&mut |expr| {
-            constant &= !matches!(expr, Expr::Field(_) | Expr::Variable(..) | Expr::Now | Expr::Closure(_));
-        });
-        let (control, stamp) = (Control::default(), crate::data::Stamp::default());
-        let moment = Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 };
-        constant.then(|| self.eval_row(&moment, &|_| Value::Null))
+        self.given(None)
+    }
+
+    /// The value when a variable has a value, for every key; none if it depends on anything else.
+    pub fn given(&self, variable: Option<(&Name, &Value)>) -> Option<Result<Value, String>> {
+        self.follows_only(variable.map(|(name, _)| name)).then(|| {
+            let (mut control, stamp) = (Control::default(), Stamp::default());
+            if let Some((name, value)) = variable {
+                control.restore(&[Setting {
+                    variable: name.clone(),
+                    scope: Scope::default(),
+                    value: Some(value.clone()),
+                }]);
+            }
+            self.eval_row(&Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 }, &|_| Value::Null)
+        })
+    }
+
+    fn follows_only(&self, variable: Option<&Name>) -> bool {
+        match self {
+            Expr::Variable(name, _) => Some(name) == variable,
+            Expr::Field(_) | Expr::Now | Expr::Closure(_) => false,
+            _ => self.children().iter().all(|child| child.follows_only(variable)),
+        }
     }
 }

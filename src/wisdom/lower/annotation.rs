@@ -67,7 +67,7 @@ impl Lowering<'_> {
                 Some(key) if !seen.insert(key.text.as_str()) => self.twice("key", key),
                 Some(key) => {
                     let value = self.option(&annotation.text, &key.text, value);
-                    options.0.extend(value.map(|value| (key.text.as_str().into(), value)));
+                    options.0.extend(value.map(|value| (key.into(), value)));
                 }
             }
         }

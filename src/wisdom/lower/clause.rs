@@ -25,7 +25,7 @@ fn step(clause: impl Clause) -> Option<Steps> {
 
 /// The fields with these names.
 pub fn fields(names: &[ast::Name]) -> Vec<Expr> {
-    names.iter().map(|name| Expr::Field(name.text.as_str().into())).collect()
+    names.iter().map(|name| Expr::Field(name.into())).collect()
 }
 
 /// The attribute that a `map` item moves, if it is a bare one or a `rename`.
@@ -55,6 +55,7 @@ impl Lowering<'_> {
             ast::Clause::Limit(bounds) => self.reshape(Reshaping::Limit, bounds),
             ast::Clause::Ensure(bounds) => self.reshape(Reshaping::Ensure, bounds),
             ast::Clause::Partition { keys, unordered } => step(Partition { keys: fields(keys), unordered: *unordered }),
+            ast::Clause::Block(call, outputs) => self.call_block(call, outputs),
             _ => self.report.fail(ast::Span::default(), "this clause is not supported", "remove it"),
         }
     }
@@ -69,7 +70,7 @@ impl Lowering<'_> {
             let castable = Expr::Call(&CASTABLE, arguments.clone());
             guard = guard.into_iter().chain([castable]).reduce(|first, second| Expr::And(Box::new([first, second])));
         }
-        Some(Assignment { name: name.text.as_str().into(), value, removes: moved(source).map(Name::from), guard })
+        Some(Assignment { name: name.into(), value, removes: moved(source).map(Name::from), guard })
     }
 
     /// An optional `if`.

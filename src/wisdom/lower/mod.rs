@@ -5,6 +5,7 @@
 
 mod annotation;
 mod arguments;
+mod block;
 mod call;
 mod clause;
 mod expression;
@@ -12,6 +13,7 @@ mod query;
 mod variable;
 
 use hashbrown::{HashMap, HashSet};
+use weir_operators::block::Registry;
 use weir_operators::data::Name;
 use weir_operators::plan::ERRORS;
 
@@ -20,8 +22,8 @@ use super::report::Report;
 use crate::catalog::{App, StreamDef};
 use crate::diagnostic::Diagnostic;
 
-/// Lowers a program. Without `@app`, the app is called `name`.
-pub fn program(program: &ast::Program, name: &str, report: &mut Report) -> App {
+/// Lowers a program that can call `blocks`. Without `@app`, the app is called `name`.
+pub fn program(program: &ast::Program, name: &str, blocks: Registry, report: &mut Report) -> App {
     let mut lowering = Lowering {
         report,
         app: App { name: name.into(), ..App::default() },
@@ -29,10 +31,13 @@ pub fn program(program: &ast::Program, name: &str, report: &mut Report) -> App {
         variables: HashMap::new(),
         uses: variable::Uses::default(),
         aliases: Vec::new(),
+        blocks,
+        broken_blocks: HashSet::new(),
     };
     program.app.iter().for_each(|annotation| lowering.app(annotation));
     program.variables.iter().for_each(|variable| lowering.variable(variable));
     program.streams.iter().for_each(|stream| lowering.stream(stream));
+    lowering.define_blocks(&program.blocks);
     lowering.queries(&program.queries);
     lowering.warn_of_missing_dollars();
     lowering.app
@@ -47,6 +52,9 @@ struct Lowering<'a> {
     uses: variable::Uses,
     /// After a pattern: what the names of its steps' attributes start with.
     aliases: Vec<String>,
+    blocks: Registry,
+    /// The blocks whose definitions have mistakes. Calls of them are not checked.
+    broken_blocks: HashSet<String>,
 }
 
 impl Lowering<'_> {
@@ -54,7 +62,7 @@ impl Lowering<'_> {
         let annotations = self.annotations("stream", annotations, &["config", "source", "sink", "export", "import"]);
         if name.text == ERRORS {
             self.report.fail::<()>(name.span, "`_errors` is built in", "read it without defining it");
-        } else if !self.add_stream(StreamDef { name: name.text.as_str().into(), annotations, ..StreamDef::default() }) {
+        } else if !self.add_stream(StreamDef { name: name.into(), annotations, ..StreamDef::default() }) {
             self.twice("stream", name);
         }
     }

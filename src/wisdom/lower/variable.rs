@@ -27,24 +27,12 @@ impl Uses {
     }
 }
 
-/// `expr` with `value` in place of its variables; none if it is more than functions of variables and constants.
-fn substitute(expr: &Expr, value: &Value) -> Option<Expr> {
-    match expr {
-        Expr::Literal(_) => Some(expr.clone()),
-        Expr::Variable(..) => Some(Expr::Literal(value.clone())),
-        Expr::Call(function, arguments) => {
-            Some(Expr::Call(function, arguments.iter().map(|it| substitute(it, value)).collect::<Option<_>>()?))
-        }
-        _ => None,
-    }
-}
-
 impl Lowering<'_> {
     pub(super) fn variable(&mut self, ast::Variable { annotations, name, key, initial }: &ast::Variable) {
         let variable = VariableDef {
-            name: name.text.as_str().into(),
+            name: name.into(),
             initial: initial.as_ref().and_then(|initial| self.constant(initial)).unwrap_or_default(),
-            key: key.as_ref().map(|key| key.text.as_str().into()),
+            key: key.as_ref().map(|key| key.into()),
             checks: Vec::new(),
             options: self.merged_options("variable", annotations, "config"),
         };
@@ -97,20 +85,23 @@ impl Lowering<'_> {
     ) -> Option<()> {
         let (expr, mut names) = (expr.clone(), Vec::new());
         expr.add_variables(&mut names);
-        let verdict = move |value: &Value| match substitute(&expr, value).and_then(|it| it.constant()) {
-            Some(result) => check(&result?),
-            None => Ok(()),
-        };
-        let (outcome, hint) = match &names[..] {
-            [] => (verdict(&Value::Null), "change the value"),
+        let verdict = move |result: Option<Result<Value, String>>| result.map_or(Ok(()), |value| check(&value?));
+        match &names[..] {
+            [] => verdict(expr.constant()).map_or_else(|cause| self.report.fail(span, cause, "change the value"), Some),
             [name] => {
-                let variable = &mut self.app.variables[*self.variables.get(&name[self.app.name.len() + 1..])?];
-                let checks = std::slice::from_mut(variable.checks.push_mut(Check::new(verdict)));
-                (Check::all(checks, &variable.name, &variable.initial), "change the variable's first value")
+                let variable = name.clone();
+                self.constrain(name, Check::new(move |value| verdict(expr.given(Some((&variable, value))))), span)
             }
-            _ => return Some(()),
-        };
-        outcome.map_or_else(|cause| self.report.fail(span, cause, hint), Some)
+            _ => Some(()),
+        }
+    }
+
+    /// Requires that every value of a variable, given by its full name, passes `check`.
+    pub(super) fn constrain(&mut self, full_name: &str, check: Check, span: Span) -> Option<()> {
+        let variable = &mut self.app.variables[self.variables[&full_name[self.app.name.len() + 1..]]];
+        let verdict = Check::all(std::slice::from_ref(&check), &variable.name, &variable.initial);
+        variable.checks.push(check);
+        verdict.map_or_else(|cause| self.report.fail(span, cause, "change the variable's first value"), Some)
     }
 
     /// An attribute with the name of a variable that is never read most likely lacks its `$`.

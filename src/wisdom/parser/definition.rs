@@ -1,7 +1,9 @@
 //! The top level of a program: annotations, and the definitions of streams, variables and blocks.
 
+use weir_operators::block::Target;
+
 use super::Parser;
-use crate::wisdom::ast::{Assignment, Block, Call, Expr, ExprKind, Name, Program, Statement, Stream, Variable};
+use crate::wisdom::ast::{Assignment, Block, Call, Expr, ExprKind, Name, Program, Stream, Variable};
 use crate::wisdom::lexer::Kind;
 
 const KINDS: [&str; 3] = ["stream", "variable", "block"];
@@ -80,14 +82,14 @@ impl Parser<'_, '_> {
             }
             _ => {
                 self.refuse(annotations, "a block takes no annotations");
-                let block = Block { name, inputs: vec![], parameters: vec![], state: vec![], statements: vec![] };
-                self.block_body(program.blocks.push_mut(block))
+                self.block_body(program.blocks.push_mut(Block { name, ..Block::default() }))
             }
         }
     }
 
     fn block_body(&mut self, block: &mut Block) -> Option<()> {
         self.expect("{", "write def block NAME { input x; state total = 0; total = total + x; output total; }")?;
+        let mut complete = true;
         while !self.eat("}") {
             if self.at_end() || self.at_item() {
                 return self.expected("`}`", "close the block");
@@ -95,21 +97,23 @@ impl Parser<'_, '_> {
             let start = self.at;
             if !self.eat(";") && self.statement(block).is_none() {
                 self.skip_until(|it| it.at > start && (matches!(it.word(0), ";" | "}") || it.peek(0).starts_line));
+                complete = false;
             }
         }
+        block.complete = complete;
         Some(())
     }
 
     fn statement(&mut self, block: &mut Block) -> Option<()> {
         if self.word(1) == "=" {
-            block.statements.push((Statement::State, self.assignment()?));
+            block.statements.push((Target::State, self.assignment()?));
             return Some(());
         }
         match self.one_of("a statement", &["input", "parameter", "state", "let", "output"])? {
             "input" => block.inputs.extend(self.separated(",", |parser| parser.name("a name for the input"))?),
             "parameter" => block.parameters.extend(self.separated(",", Self::declaration)?),
             "state" => block.state.extend(self.separated(",", Self::declaration)?),
-            "let" => block.statements.push((Statement::Local, self.assignment()?)),
+            "let" => block.statements.push((Target::Local, self.assignment()?)),
             _ => block.statements.extend(self.separated(",", Self::block_output)?),
         }
         Some(())
@@ -125,13 +129,13 @@ impl Parser<'_, '_> {
         Some(Assignment { name, value: self.expression()?, guard: self.after("if", Self::expression)? })
     }
 
-    fn block_output(&mut self) -> Option<(Statement, Assignment)> {
+    fn block_output(&mut self) -> Option<(Target, Assignment)> {
         let value = self.expression()?;
         let name = match (self.after("as", |parser| parser.name("a name for the output"))?, &value.kind) {
             (Some(name), _) => name,
             (None, ExprKind::Field(text)) => Name { text: text.clone(), span: value.span },
             (None, _) => return self.expected("`as`", "name the output: output total / n as mean"),
         };
-        Some((Statement::Output, Assignment { name, value, guard: self.after("if", Self::expression)? }))
+        Some((Target::Output, Assignment { name, value, guard: self.after("if", Self::expression)? }))
     }
 }

@@ -87,6 +87,16 @@ fn mistakes_in_values() {
 }
 
 #[test]
+fn mistakes_in_blocks() {
+    in_query("block.§summ(a) as total", "did you mean `sum`?");
+    in_query("block.sum(a) as (§summ as total)", "did you mean `sum`?");
+    let call = "from In block.b(a) as y insert into Out;";
+    one(&format!("def block b {{ input x; state n = 0; §m = n + x; output n; }} {call}"), "did you mean `n`?");
+    one(&format!("def block b {{ input x; output x + 1§; }} {call}"), "name the output");
+    one("def block b { output 1 as y } def block §b { output 2 as y }", "given twice");
+}
+
+#[test]
 fn warnings_do_not_refuse() {
     in_query("filter a > §span", "write `$span`");
     in_query("map upper(§'name') as b", "leave out the quotes");

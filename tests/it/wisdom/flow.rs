@@ -84,6 +84,13 @@ fn an_endless_cycle_is_cut_and_the_rest_goes_on() {
 }
 
 #[test]
+fn a_value_that_is_fed_into_itself_stops_growing() {
+    let program = "def stream In; def variable v; from In map [$v] as v update v;";
+    let causes = run(program, &lines(vec![on("In", json!({})); 66])).causes();
+    assert!(causes.len() == 2 && causes[0].contains("64 deep"), "{causes:?}");
+}
+
+#[test]
 fn identical_queries_each_deliver() {
     let program = "def stream In; def stream Out; from In insert into Out; from In insert into Out;";
     check(program, &lines([on("In", json!({}))]), &lines([on("Out", json!({})), on("Out", json!({}))]));

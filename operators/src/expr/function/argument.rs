@@ -52,6 +52,27 @@ pub fn room_for(bytes: usize) -> Result<(), String> {
     if bytes > MAX_TEXT { Err(format!("the text would be longer than {} MiB", MAX_TEXT >> 20)) } else { Ok(()) }
 }
 
+/// Refuses a value that is too deep or too large. One that is fed back into itself would grow without bound.
+pub fn bounded(value: Value) -> Result<Value, String> {
+    const DEEPEST: usize = 64;
+    const LARGEST: usize = 1 << 24;
+    match room_after(&value, LARGEST, DEEPEST) {
+        Some(_) => Ok(value),
+        None => Err(format!("the value is over {DEEPEST} deep or {LARGEST} items and bytes")),
+    }
+}
+
+/// What is left of `room` after a value, if it fits there and in `depth` levels.
+fn room_after(value: &Value, room: usize, depth: usize) -> Option<usize> {
+    let inner = |room: usize, item| room_after(item, room.checked_sub(1)?, depth.checked_sub(1)?);
+    match value {
+        Value::Str(text) => room.checked_sub(text.len()),
+        Value::Array(items) => items.iter().try_fold(room, inner),
+        Value::Object(fields) => fields.iter().map(|(_, item)| item).try_fold(room, inner),
+        _ => Some(room),
+    }
+}
+
 /// Defines a function that gives null if any argument is null. The body gives anything that converts to a value.
 macro_rules! strict {
     ($name:literal, $arity:expr, |$cells:ident| $body:expr) => {

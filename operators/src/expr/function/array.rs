@@ -1,12 +1,12 @@
 //! Functions of arrays and objects, and the `in` operator.
 
 use super::Function;
-use super::argument::{mismatch, position, strict};
+use super::argument::{bounded, mismatch, position, strict};
 use crate::data::{Cell, Value, descend};
 
 /// `[a, b, ...]`.
 pub static ARRAY: Function = Function::new("array", 0..=usize::MAX, |cells| {
-    Ok(Value::Array(cells.iter().map(|cell| cell.to_value()).collect()))
+    bounded(Value::Array(cells.iter().map(|cell| cell.to_value()).collect()))
 });
 
 /// `a in b`: a part of a string, an element of an array, or several elements of one. It is never null.

@@ -3,8 +3,8 @@
 use smol_str::ToSmolStr;
 
 use super::Function;
-use super::argument::{mismatch, strict, text};
-use crate::data::{Cell, Json, Value};
+use super::argument::{mismatch, room_for, strict, text};
+use crate::data::{Cell, Json, Name, Value};
 
 /// Whether the numeric casts act on a value. They leave strings and booleans alone.
 pub static CASTABLE: Function =
@@ -16,9 +16,9 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("double", 1..=1, |cells| numeric(cells[0], |cell| cell.as_f64().map(Value::Float))),
     Function::new("float", 1..=1, |cells| numeric(cells[0], to_single)),
     Function::new("bool", 1..=1, |cells| Ok(truth(cells[0]).into())),
-    strict!("string", 1..=1, |cells| cells[0].to_smolstr()),
+    strict!("string", 1..=1, |cells| within_limit(cells[0].to_smolstr())?),
     strict!("number", 1..=1, |cells| parse_number(cells[0])?),
-    strict!("to_json", 1..=1, |cells| Json(cells[0]).to_string()),
+    strict!("to_json", 1..=1, |cells| within_limit(Json(cells[0]).to_smolstr())?),
     strict!("parse_json", 1..=1, |cells| parse_json(&text(cells[0])?)?),
     Function::new("type_of", 1..=1, |cells| Ok(cells[0].kind().rsplit(' ').next().into())),
     Function::new("is_null", 1..=1, |cells| Ok(cells[0].is_null().into())),
@@ -39,6 +39,10 @@ fn numeric(cell: Cell<'_>, convert: fn(Cell<'_>) -> Option<Value>) -> Result<Val
         }
         _ => convert(cell).ok_or_else(|| format!("{cell} is too large to convert")),
     }
+}
+
+fn within_limit(text: Name) -> Result<Name, String> {
+    room_for(text.len()).map(|()| text)
 }
 
 fn to_integer(cell: Cell<'_>) -> Option<Value> {
