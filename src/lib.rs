@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod diagnostic;
 pub mod duration;
 mod error;
+pub mod format;
 pub mod host;
 pub mod log;
 pub mod runtime;

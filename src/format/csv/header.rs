@@ -1,0 +1,136 @@
+//! Finds the header of a CSV file, and from it the separator.
+
+use std::io;
+
+use hashbrown::HashSet;
+use weir_operators::data::Name;
+
+use super::Dialect;
+use super::scan::{End, record};
+use crate::format::split::{Cut, NOT_UTF8, Piece, Splitter};
+use crate::format::{Format, Wanted, invalid};
+
+/// How many lines of title may stand above the header.
+const LONGEST_TITLE: usize = 5;
+
+/// What the start of a file says about its rows.
+#[derive(Debug)]
+pub(super) struct Header {
+    pub(super) dialect: Dialect,
+    /// The name of each column. None is empty, and none repeats.
+    pub(super) names: Vec<Name>,
+    /// For each column, whether it stays text.
+    pub(super) text: Vec<bool>,
+}
+
+/// One of the first records of a file.
+struct Candidate {
+    dialect: Dialect,
+    cells: Vec<String>,
+    end: usize,
+}
+
+impl Candidate {
+    /// Reads the record at `at` with whichever separator gives it the most cells, the first of them in a tie.
+    fn read(bytes: &[u8], at: usize, dialect: Dialect, separators: &[u8], ended: bool) -> Option<Candidate> {
+        let with = |&separator: &u8| {
+            let mut starts = vec![at];
+            let end = match record(bytes, at, separator, ended, |start| starts.push(start))? {
+                End::Sound(end) => end,
+                End::Broken(end) => {
+                    starts = vec![at, end];
+                    end
+                }
+            };
+            let raw: Vec<_> =
+                starts.windows(2).map(|cell| String::from_utf8_lossy(&bytes[cell[0]..cell[1] - 1])).collect();
+            let padded = raw.len() > 1 && raw[1..].iter().all(|cell| cell.starts_with(' '));
+            let dialect = Dialect { separator, padded, ..dialect };
+            let cells = raw.iter().map(|raw| dialect.text(raw.trim(), &mut String::new()).trim().into()).collect();
+            Some(Candidate { dialect, cells, end })
+        };
+        separators.iter().rev().filter_map(with).max_by_key(|candidate| candidate.cells.len())
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &String> {
+        self.cells.iter().filter(|cell| !cell.is_empty())
+    }
+
+    fn has_number(&self) -> bool {
+        self.filled().any(|cell| cell.parse::<f64>().is_ok_and(f64::is_finite))
+    }
+}
+
+/// The header among the first records; none if more of them must be seen. Lines of one cell are a title if a line of
+/// several names follows, and otherwise the start of a file with one column.
+fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Candidate> {
+    let (mut separators, mut at) = (if format == Format::Tsv { &b"\t"[..] } else { b",;\t|" }, 0);
+    if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', _, b'\r' | b'\n', ..] = bytes {
+        (separators, at) = (&bytes[4..5], 6);
+    }
+    let mut above: Vec<Candidate> = Vec::new();
+    while above.len() <= LONGEST_TITLE && !(ended && at == bytes.len()) {
+        let line = Candidate::read(bytes, at, Dialect::of(format), separators, ended)?;
+        at = line.end;
+        let is_wanted = line.filled().any(|cell| {
+            wanted.needs.fields.iter().any(|name| crate::format::chunk::same_name(name, cell, wanted.any_case))
+        });
+        match line.filled().count() {
+            0 => {}
+            _ if is_wanted => return Some(line),
+            _ if line.has_number() && !above.is_empty() => break,
+            1 => above.push(line),
+            _ => return Some(line),
+        }
+    }
+    let mut only = above.into_iter().next()?;
+    if only.cells.len() == 1 {
+        only.dialect.separator = separators[0];
+    }
+    Some(only)
+}
+
+/// Names for the cells of a header: `column_3` for an empty one, and `x_2` for the second `x`.
+fn distinct_names(mut cells: Vec<String>) -> Vec<Name> {
+    while cells.pop_if(|cell| cell.is_empty()).is_some() {}
+    let written: HashSet<&str> = cells.iter().map(String::as_str).collect();
+    let mut taken = HashSet::new();
+    let name = |(cell, number): (&String, usize)| {
+        let mut name = if cell.is_empty() { format!("column_{number}") } else { cell.clone() };
+        let mut repeat = 1;
+        while name != *cell && written.contains(name.as_str()) || !taken.insert(name.clone()) {
+            repeat += 1;
+            name = if cell.is_empty() { format!("column_{number}_{repeat}") } else { format!("{cell}_{repeat}") };
+        }
+        name.into()
+    };
+    cells.iter().zip(1..).map(name).collect()
+}
+
+impl Header {
+    /// Takes the header off an input. It comes with a piece that holds no rows; an empty input has neither.
+    pub(super) fn read(splitter: &mut Splitter, format: Format, wanted: &Wanted) -> io::Result<Option<(Header, Cut)>> {
+        let mut found = None;
+        let cut = splitter.next(|bytes, ended| {
+            found = find(bytes, format, wanted, ended);
+            found.as_ref().map_or(0, |header| header.end)
+        })?;
+        let (piece, Candidate { dialect, cells, .. }) = match (cut, found) {
+            (Some(Cut::Piece(piece)), Some(found)) => (piece, found),
+            (Some(Cut::TooLong(bad)), _) => return Err(invalid(format!("the header cannot be read: {}", bad.cause))),
+            _ => return Ok(None),
+        };
+        let has = |character: char| cells.iter().any(|cell| cell.contains(character));
+        if has(char::REPLACEMENT_CHARACTER) || has('\0') {
+            return Err(invalid(format!("the header cannot be read: {NOT_UTF8}")));
+        }
+        if has('\r') && !has('\n') {
+            return Err(invalid("the lines end in a carriage return alone; convert them with `tr '\\r' '\\n'`"));
+        }
+        let names = distinct_names(cells);
+        let mut text = vec![false; names.len()];
+        wanted.text.iter().filter_map(|name| wanted.position(&names, name)).for_each(|column| text[column] = true);
+        let no_rows = Piece { bytes: Vec::new(), first_line: piece.first_line + piece.lines, lines: 0 };
+        Ok(Some((Header { dialect, names, text }, Cut::Piece(no_rows))))
+    }
+}

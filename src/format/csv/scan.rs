@@ -1,0 +1,136 @@
+//! Finds the cells of CSV text.
+//!
+//! A quote opens a cell only at its start, and anywhere else in an unquoted cell it is an ordinary character. A quoted
+//! cell must end at its closing quote. If it does not, the record is broken and ends with the line on which the quote
+//! opened, so that one stray quote costs one row. [`record`] says this byte by byte; [`regular`] says it 64 bytes at a
+//! time for as long as every quote opens, closes or doubles.
+
+use memchr::memchr;
+
+use crate::format::simd::{matches, window};
+
+/// How a record ends: after the line end at this offset less one.
+pub(super) enum End {
+    Sound(usize),
+    Broken(usize),
+}
+
+/// Walks the record at `at`, and calls `cell` with the offset after each of its cells' separator or line end. Gives
+/// none if that depends on bytes that have not arrived.
+pub(super) fn record(
+    bytes: &[u8],
+    mut at: usize,
+    separator: u8,
+    ended: bool,
+    mut cell: impl FnMut(usize),
+) -> Option<End> {
+    loop {
+        if bytes.get(at) == Some(&b'"') {
+            let broken = || Some(End::Broken(at + memchr(b'\n', &bytes[at..])? + 1));
+            let Some(after) = after_closing_quote(bytes, at + 1) else { return broken().filter(|_| ended) };
+            match bytes[after..] {
+                [] | [b'\r'] => return None,
+                [b'\n', ..] | [b'\r', b'\n', ..] => at = after,
+                [next, ..] if next == separator => at = after,
+                _ => return broken(),
+            }
+        }
+        at += bytes[at..].iter().position(|&byte| byte == separator || byte == b'\n')? + 1;
+        cell(at);
+        if bytes[at - 1] == b'\n' {
+            return Some(End::Sound(at));
+        }
+    }
+}
+
+fn after_closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr(b'"', &bytes[at..])? + 1;
+        if bytes.get(at) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 1;
+    }
+}
+
+/// Calls `ends` with the offset of each block from `from` on and a bit for each separator or line end outside quotes,
+/// up to the first irregular quote. Returns the offset after the last whole record.
+#[inline(always)]
+fn regular(bytes: &[u8], from: usize, separator: u8, mut ends: impl FnMut(usize, u64)) -> usize {
+    // What one block leaves to the next: all ones inside quotes; whether a quote may open; whether one just closed.
+    let (mut quoted, mut may_open, mut closed) = (0_u64, 1, 0);
+    let mut whole = from;
+    for at in (from..bytes.len()).step_by(64) {
+        let block = window(bytes, at);
+        let (quotes, mut lines) = (matches(&block, b'"'), matches(&block, b'\n'));
+        let mut cells = matches(&block, separator) | lines;
+        let mut irregular = 0;
+        if quotes | quoted | closed != 0 {
+            let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ quoted;
+            let (opening, closing) = (quotes & inside, quotes & !inside);
+            let line_follows = lines >> 1 | u64::from(bytes.get(at + 64) == Some(&b'\n')) << 63;
+            let may_follow = cells | quotes | matches(&block, b'\r') & line_follows;
+            irregular = opening & !((cells | closing) << 1 | may_open | closed) | (closing << 1 | closed) & !may_follow;
+            let counted = !inside & irregular.wrapping_sub(1) & !irregular;
+            (cells, lines) = (cells & counted, lines & counted);
+            (quoted, closed) = (((inside as i64) >> 63) as u64, closing >> 63);
+        }
+        may_open = cells >> 63;
+        ends(at, cells);
+        whole = if lines == 0 { whole } else { at + 64 - lines.leading_zeros() as usize };
+        if irregular != 0 {
+            break;
+        }
+    }
+    whole
+}
+
+/// How many of `bytes` are whole records.
+pub(super) fn whole_records(bytes: &[u8], separator: u8, ended: bool) -> usize {
+    let plain = memchr(b'"', bytes).unwrap_or(bytes.len());
+    let mut whole = memchr::memrchr(b'\n', &bytes[..plain]).map_or(0, |last| last + 1);
+    loop {
+        whole = regular(bytes, whole, separator, |_, _| {});
+        match record(bytes, whole, separator, ended, |_| {}) {
+            Some(End::Sound(end) | End::Broken(end)) => whole = end,
+            None => return whole,
+        }
+    }
+}
+
+/// The offset of every cell of some whole records, then that of their end; and the offsets of the broken records,
+/// each of which counts as one cell.
+pub(super) fn cells(bytes: &[u8], separator: u8) -> (Vec<u32>, Vec<u32>) {
+    /// Writing this many offsets whether or not they are there leaves one branch a block, which predicts well.
+    const AT_ONCE: usize = 12;
+    let (mut starts, mut broken, mut whole) = (Vec::with_capacity(bytes.len() / 5), Vec::new(), 0);
+    starts.push(0);
+    loop {
+        whole = regular(bytes, whole, separator, |at, mut ends| {
+            let count = starts.len() + ends.count_ones() as usize;
+            while ends != 0 {
+                starts.extend((0..AT_ONCE).map(|_| {
+                    let start = at as u32 + 1 + (ends | 1 << 63).trailing_zeros();
+                    ends &= ends.wrapping_sub(1);
+                    start
+                }));
+            }
+            starts.truncate(count);
+        });
+        while starts.pop_if(|start| *start as usize > whole).is_some() {}
+        let count = starts.len();
+        match record(bytes, whole, separator, true, |start| starts.push(start as u32)) {
+            Some(End::Sound(end)) => whole = end,
+            Some(End::Broken(end)) => {
+                starts.truncate(count);
+                starts.push(end as u32);
+                broken.push(whole as u32);
+                whole = end;
+            }
+            None => {
+                starts.truncate(count);
+                return (starts, broken);
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Writes CSV rows.
+
+use std::io::{self, BufRead, Write};
+
+use weir_operators::data::Cell;
+
+use super::Dialect;
+use super::cell::needs_guard;
+use crate::format::json::write_value;
+
+/// A row of one empty cell is written like this, so that it is not a blank line.
+const ONE_EMPTY_CELL: &[u8] = b"\"\"";
+
+impl Dialect {
+    /// Appends one row. Null and a float that is not finite are empty, and an array or object is its JSON.
+    #[inline]
+    pub(in crate::format) fn write_row<'a>(self, cells: impl Iterator<Item = Cell<'a>>, out: &mut Vec<u8>) {
+        let start = out.len();
+        for cell in cells {
+            match cell {
+                Cell::Null => {}
+                Cell::Float(float) if !float.is_finite() => {}
+                Cell::Str(text) => self.write_text(text, out),
+                Cell::Array(_) | Cell::Object(_) => self.write_text(&cell.to_string(), out),
+                _ => write_value(cell, out),
+            }
+            out.push(self.separator);
+        }
+        out.truncate(out.len().saturating_sub(1).max(start));
+        if out.len() == start {
+            out.extend_from_slice(ONE_EMPTY_CELL);
+        }
+        out.push(b'\n');
+    }
+
+    fn write_text(self, text: &str, out: &mut Vec<u8>) {
+        let guard: &[u8] = if self.guarded && needs_guard(text) { b"'" } else { b"" };
+        let special = |byte: u8| (byte == self.separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
+        if guard.is_empty() && !text.bytes().fold(false, |any, byte| any | special(byte)) {
+            return out.extend_from_slice(text.as_bytes());
+        }
+        out.push(b'"');
+        out.extend_from_slice(guard);
+        let mut from = 0;
+        for quote in memchr::memchr_iter(b'"', text.as_bytes()) {
+            out.extend_from_slice(&text.as_bytes()[from..=quote]);
+            from = quote;
+        }
+        out.extend_from_slice(&text.as_bytes()[from..]);
+        out.push(b'"');
+    }
+}
+
+/// Copies the rows of a file that [`Dialect::write_row`] wrote, without its header, and pads each to `width` cells.
+pub(in crate::format) fn widen(
+    mut old: impl BufRead,
+    new: &mut impl Write,
+    dialect: Dialect,
+    width: usize,
+) -> io::Result<()> {
+    let (mut record, mut cells, mut quoted, mut is_header) = (Vec::new(), 1, false, true);
+    loop {
+        let from = record.len();
+        if old.read_until(b'\n', &mut record)? == 0 {
+            return Ok(());
+        }
+        for &byte in &record[from..] {
+            quoted ^= byte == b'"';
+            cells += usize::from(byte == dialect.separator && !quoted);
+        }
+        if quoted {
+            continue;
+        }
+        record.pop();
+        if record == ONE_EMPTY_CELL && width > 1 {
+            record.clear();
+        }
+        record.extend(std::iter::repeat_n(dialect.separator, width.saturating_sub(cells)).chain([b'\n']));
+        if !std::mem::take(&mut is_header) {
+            new.write_all(&record)?;
+        }
+        record.clear();
+        cells = 1;
+    }
+}

@@ -1,0 +1,33 @@
+//! File formats: decoders that turn bytes into batches, and encoders that turn batches into bytes.
+//!
+//! Reading has a serial half and a parallel one. A [`Reader`] only cuts its input at record boundaries; each [`Job`]
+//! that it yields decodes one piece, on any thread. Writing mirrors that with [`encode`] and [`Writer`].
+
+mod chunk;
+mod csv;
+pub(crate) mod json;
+mod kind;
+mod lines;
+mod number;
+mod output;
+mod reader;
+mod simd;
+pub(crate) mod source;
+pub(crate) mod split;
+
+pub use chunk::{BadRow, Chunk, Job, Wanted};
+pub use json::{json_event, parse_json};
+pub use kind::Format;
+pub use output::{Encoded, Refused, Writer, encode};
+pub use reader::{Reader, decode_bytes};
+
+/// The most bytes that one record may have.
+pub const LONGEST_RECORD: usize = 16 << 20;
+
+/// How deep arrays and objects may nest.
+pub const DEEPEST_NESTING: usize = 100;
+
+/// An error for input that cannot be read any further.
+fn invalid(cause: impl ToString) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidData, cause.to_string())
+}

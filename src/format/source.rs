@@ -1,0 +1,63 @@
+//! Opens a file, a pipe or standard input as plain bytes.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::kind::Compression;
+
+/// The bytes of an input, decompressed.
+pub(crate) struct Source {
+    pub(super) bytes: Box<dyn Read + Send>,
+    /// The size of the file; none for a pipe.
+    pub(crate) size: Option<u64>,
+    /// How much of the file has been read and not yet reported, if that differs from what `bytes` gave.
+    pub(super) consumed: Option<Arc<AtomicU64>>,
+}
+
+struct Counted(File, Arc<AtomicU64>);
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
+    }
+}
+
+impl Source {
+    /// Opens `path`; `-` is standard input.
+    pub(crate) fn open(path: &Path) -> io::Result<Source> {
+        if path == "-" {
+            return Ok(Source { bytes: Box::new(io::stdin()), size: None, consumed: None });
+        }
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        let size = metadata.is_file().then_some(metadata.len());
+        let Some(compression) = Compression::of(path) else {
+            return Ok(Source { bytes: Box::new(file), size, consumed: None });
+        };
+        let consumed = Arc::<AtomicU64>::default();
+        let file = Counted(file, consumed.clone());
+        let bytes: Box<dyn Read + Send> = match compression {
+            Compression::Gzip => Box::new(flate2::read::MultiGzDecoder::new(file)),
+            Compression::Zstd => Box::new(zstd::Decoder::new(file)?),
+        };
+        Ok(Source { bytes, size, consumed: Some(consumed) })
+    }
+
+    /// Bytes that are in memory already.
+    pub(crate) fn memory(bytes: Vec<u8>) -> Source {
+        Source { size: Some(bytes.len() as u64), bytes: Box::new(Cursor::new(bytes)), consumed: None }
+    }
+
+    /// How many bytes of the file stand for the `plain` bytes that were taken since the last call.
+    pub(super) fn progress(&self, plain: usize) -> u64 {
+        self.consumed.as_ref().map_or(plain as u64, |consumed| consumed.swap(0, Ordering::Relaxed))
+    }
+}
