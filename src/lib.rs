@@ -10,6 +10,7 @@ mod error;
 pub mod format;
 pub mod host;
 pub mod log;
+pub mod run;
 pub mod runtime;
 pub mod wisdom;
 

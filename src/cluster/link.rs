@@ -24,7 +24,7 @@ const LAST_WORD: Duration = Duration::from_millis(200);
 /// What a series of messages is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Topic {
-    /// The checkpoint to start from.
+    /// What process 0 tells the others before they start.
     Start,
     /// What the sequencer must know about each chunk of the input with this index.
     Chunks(usize),

@@ -160,6 +160,11 @@ impl Runtime {
         self.engine.drain()
     }
 
+    /// Stops the workers at once, whatever is in flight. The runtime is of no further use.
+    pub fn abort(&mut self) {
+        self.engine.abort();
+    }
+
     /// The present values of a variable, in all its scopes, with the changes that queries have made.
     pub fn values(&mut self, variable: &Name) -> Result<Vec<Setting>, Failed> {
         Ok(self.flush_and_save(Save::Variable(variable.clone()))?.wait()?.settings)

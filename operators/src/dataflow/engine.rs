@@ -150,6 +150,11 @@ impl Engine {
         self.gate.wait(0)
     }
 
+    /// Stops the workers at once, whatever is in flight.
+    pub fn abort(&mut self) {
+        self.gate.fail(Failed::stopped());
+    }
+
     /// What has stopped the engine, if anything has.
     pub fn failure(&self) -> Option<Failed> {
         self.gate.failure()

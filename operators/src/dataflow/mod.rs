@@ -25,6 +25,6 @@ pub use engine::{Engine, Failed, Input, Rendering, Settings};
 pub use flight::{Delivery, Save};
 pub use network::Network;
 pub use pool::{Pending, Pool};
-pub use route::errors_batch;
+pub use route::{error_row, errors_batch};
 pub(crate) use route::worker_of_key;
 pub use snapshot::{SavedKey, SavedState, Snapshot};

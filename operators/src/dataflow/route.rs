@@ -1,6 +1,6 @@
 //! Where rows go when they leave a node.
 
-use crate::data::{Batch, Cell, Column, Each, Epoch, Path, Rejection, Row, Value, key_hash, owner};
+use crate::data::{Batch, Cell, Column, Each, Epoch, Name, Path, Rejection, Row, key_hash, owner};
 use crate::operator::Effects;
 use crate::plan::{Edge, Node, Role, Route};
 
@@ -62,17 +62,22 @@ pub fn errors_batch(mut rejections: Vec<Rejection>, node: Option<&Node>, epoch: 
         paths.extend((0..same.len() as u64).map(|nth| path.with(nth)));
     }
     let positions = rejections.iter().map(|rejection| rejection.stamp.position).collect();
-    let query = Value::from(node.filter(|node| node.role == Role::Clause).map(|node| node.owner.clone()));
-    let rows = rejections.into_iter().map(|Rejection { stamp, text, cause }| {
+    let query = node.filter(|node| node.role == Role::Clause).map(|node| &node.owner);
+    let rows = rejections.into_iter().map(|rejection| {
         // What a deadline releases was not caused by the line that happened to move the clock.
-        let origin = epoch.origin_of(stamp.position).filter(|_| stamp.path >= Path::input());
-        Row::new(vec![
-            ("file".into(), origin.map(|(file, _)| file.clone()).into()),
-            ("line".into(), origin.map(|(_, line)| line as i64).into()),
-            ("text".into(), text.into()),
-            ("cause".into(), cause.into()),
-            ("query".into(), query.clone()),
-        ])
+        let origin = epoch.origin_of(rejection.stamp.position).filter(|_| rejection.stamp.path >= Path::input());
+        error_row(rejection, origin, query)
     });
     Batch { positions, paths: paths.into(), ..Batch::from_rows(rows.collect()) }
+}
+
+/// An event of `_errors`, for a row that came from a file and line and failed in a query, if it did.
+pub fn error_row(Rejection { text, cause, .. }: Rejection, origin: Option<(&Name, u64)>, query: Option<&Name>) -> Row {
+    Row::new(vec![
+        ("file".into(), origin.map(|(file, _)| file.clone()).into()),
+        ("line".into(), origin.map(|(_, line)| line as i64).into()),
+        ("text".into(), text.into()),
+        ("cause".into(), cause.into()),
+        ("query".into(), query.cloned().into()),
+    ])
 }

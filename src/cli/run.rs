@@ -1,0 +1,42 @@
+//! `weir run`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use weir::run::{Error, Options};
+
+use super::flags::{Hosts, Input, Values, Workers, for_stream};
+
+#[derive(Args)]
+pub struct Run {
+    /// Wisdom programs (.wisdomql) and SQL scripts (.sql); a log that deploys its own apps needs none
+    #[arg(value_name = "PROGRAM", required_unless_present = "log")]
+    programs: Vec<PathBuf>,
+    #[command(flatten)]
+    input: Input,
+    /// Write a stream to a file: CSV, TSV, JSON Lines, a JSON array or Parquet; - is standard output
+    #[arg(long, value_name = "STREAM=FILE", value_parser = for_stream::<PathBuf>)]
+    output: Vec<(String, PathBuf)>,
+    #[command(flatten)]
+    values: Values,
+    #[command(flatten)]
+    workers: Workers,
+    #[command(flatten)]
+    hosts: Hosts,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<(), Error> {
+        let Run { programs, input, output, values: Values { set, force }, workers, hosts } = self;
+        let membership = hosts.membership()?;
+        let options =
+            Options { programs, feed: input.into(), outputs: output, sets: set, force, settings: workers.into(), membership };
+        match weir::run::run(&options)? {
+            0 => Ok(()),
+            1 => Err(Error::failure("1 row was rejected")),
+            rejected => {
+                Err(Error::failure(format!("{rejected} rows were rejected; --output _errors=FILE keeps them all")))
+            }
+        }
+    }
+}

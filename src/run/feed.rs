@@ -1,0 +1,207 @@
+//! Feeds a host from files: a log as it is, or inputs merged by time.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_channel::Receiver;
+use weir_operators::data::Name;
+use weir_operators::dataflow::{Network, Pool};
+
+use super::inputs::{self, Input, file_name};
+use super::order::{self, Lateness, MOST_OUT_OF_PLACE, OutOfPlace, Sorter};
+use super::progress::{Progress, say};
+use super::prepare::Prepared;
+use super::source::{Source, on_workers};
+use super::unseen::{self, Seen};
+use super::{Error, FeedOptions, cannot_read, print_warnings, share};
+use crate::cluster::Cluster;
+use crate::diagnostic::Diagnostic;
+use crate::format::Reader;
+use crate::host::{Host, Segment};
+use crate::{duration, log};
+
+/// The open files of a run.
+pub struct Feed {
+    log: Option<Source<Segment>>,
+    /// The inputs without a time, which meet no other, and then those with one in the order in which they win ties.
+    open: Vec<Open>,
+    /// The inputs that nothing read at the start, but that a change may bring a reader.
+    unread: Vec<Arc<Input>>,
+    files: Vec<PathBuf>,
+    progress: Progress,
+}
+
+struct Open {
+    /// None for the file of changes.
+    input: Option<Arc<Input>>,
+    file: Name,
+    /// The size in bytes, unless it is a pipe.
+    size: Option<u64>,
+    source: Source<Prepared>,
+    seen: Seen,
+}
+
+impl Feed {
+    /// Checks the options against the host's apps, and opens the files. In a `cluster`, every process opens them all.
+    pub fn open(host: &mut Host, options: &FeedOptions, cluster: Option<&Arc<Cluster>>) -> Result<Feed, Error> {
+        let (graph, pool) = (host.runtime.graph()?.clone(), host.runtime.pool().clone());
+        let mut feed = Feed { log: None, open: Vec::new(), unread: Vec::new(), files: options.files(), progress: Progress::new(None) };
+        if let Some(path) = &options.log {
+            let reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?;
+            feed.progress = Progress::new(reader.size());
+            let workers = pool.workers();
+            feed.log = Some(Source::start(file_name(path), reader.map(move |job| Ok(on_workers(&pool, job?))), workers));
+            return Ok(feed);
+        }
+        let inputs = inputs::resolve(host.runtime.catalog(), &graph, options)?;
+        feed.open.extend(options.changes.as_deref().map(|path| Open::changes(path, pool.clone())).transpose()?);
+        for (index, input) in inputs.into_iter().map(Arc::new).enumerate() {
+            feed.files.push(input.path.clone());
+            feed.open.push(Open::input(index, input.clone(), cluster.cloned(), pool.clone())?);
+            feed.unread.extend((!is_read(host, &input)?).then_some(input));
+        }
+        if let Some(input) = feed.unread.first().filter(|_| options.changes.is_none()) {
+            return Err(nothing_reads(input));
+        }
+        // A pipe may never end, so it goes after the files.
+        feed.open.sort_by_key(|open| (open.lateness().is_some(), open.lateness().is_none() && open.size.is_none()));
+        feed.progress = Progress::new(feed.open.iter().map(|open| open.size).sum());
+        Ok(feed)
+    }
+
+    /// The files that are read.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    /// Feeds the host to the end of the input, or until `stopped` is closed.
+    pub fn play(mut self, host: &mut Host, stopped: &Receiver<()>) -> Result<(), Error> {
+        if let Some(log) = &self.log {
+            while let Some(segment) = log.next(stopped)? {
+                self.progress.add(segment.arrivals.len, 0);
+                send(host, segment)?;
+            }
+            return Ok(());
+        }
+        let untimed = self.open.partition_point(|open| open.lateness().is_none());
+        for open in &mut self.open[..untimed] {
+            while let Some(chunk) = open.next(&mut self.progress, stopped)? {
+                chunk.segment.into_iter().try_for_each(|segment| send(host, segment))?;
+            }
+        }
+        merge_by_time(&mut self.open[untimed..], host, &mut self.progress, stopped)?;
+        host.runtime.end()?;
+        let inputs = self.open.iter().filter_map(|open| Some((open.input.as_deref()?, &open.seen)));
+        unseen::warnings(inputs).iter().for_each(|warning| say(warning));
+        host.runtime.drain()?;
+        self.unread.iter().try_for_each(|input| if is_read(host, input)? { Ok(()) } else { Err(nothing_reads(input)) })
+    }
+}
+
+impl Open {
+    fn changes(path: &Path, pool: Pool) -> Result<Open, Error> {
+        let reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?.without_clock_start();
+        let workers = pool.workers();
+        let ahead = reader.map(move |job| job.map(|job| on_workers(&pool, || Prepared::of_changes(job()))));
+        let source = Source::start(file_name(path), ahead, workers);
+        Ok(Open { input: None, file: file_name(path), size: Some(0), source, seen: Seen::default() })
+    }
+
+    fn input(index: usize, input: Arc<Input>, cluster: Option<Arc<Cluster>>, pool: Pool) -> Result<Open, Error> {
+        let reader = Reader::open(&input.path, input.format, input.wanted.clone()).map_err(|error| cannot_read(&input.path, &error))?;
+        if reader.is_pipe() && input.time.is_some() && input.lateness == Lateness::Rows {
+            let message = format!("{} is a pipe, which cannot be sorted ahead", input.file());
+            return Err(Error::usage(message, "say how late a row may be: --lateness 0s if they are in order"));
+        }
+        let (size, workers) = (reader.size(), pool.workers() * cluster.as_ref().map_or(1, |cluster| cluster.processes()));
+        let shared = input.clone();
+        let ahead = reader.zip(0..).map(move |(job, number)| Ok(share::decode(job?, shared.clone(), (index, number), cluster.clone(), &pool)));
+        Ok(Open { file: input.file(), size, source: Source::start(input.file(), ahead, workers), input: Some(input), seen: Seen::default() })
+    }
+
+    /// How far out of order it may be; none if it has no time.
+    fn lateness(&self) -> Option<Lateness> {
+        self.input.as_ref().map_or(Some(Lateness::Rows), |input| input.time.as_ref().map(|_| input.lateness))
+    }
+
+    fn next(&mut self, progress: &mut Progress, stopped: &Receiver<()>) -> Result<Option<Prepared>, Error> {
+        let Some(mut chunk) = self.source.next(stopped)? else { return Ok(None) };
+        progress.add(chunk.rows, chunk.bytes);
+        self.seen.note(&mut chunk);
+        Ok(Some(chunk))
+    }
+
+    /// Fails if the rows so far show that the time field was misnamed.
+    fn check_time_field(&self) -> Result<(), Error> {
+        let Some(input) = &self.input else { return Ok(()) };
+        let Some(field) = input.time.as_ref().filter(|field| self.seen.lacks(field)) else { return Ok(()) };
+        let hint = format!("name this file's time field with --time {}=FIELD", input.label);
+        Err(self.seen.suggest(Diagnostic::error(format!("{} has no time field `{field}`", self.file)).hint(hint), field).into())
+    }
+}
+
+fn merge_by_time(open: &mut [Open], host: &mut Host, progress: &mut Progress, stopped: &Receiver<()>) -> Result<(), Error> {
+    let mut sorters: Vec<_> = open.iter().map(|open| Sorter::new(open.lateness().unwrap_or_default())).collect();
+    loop {
+        let ready = order::take_ready(&mut sorters);
+        if !ready.is_empty() {
+            send(host, order::merge(ready))?;
+            continue;
+        }
+        let Some(index) = order::next_to_read(&sorters) else { return Ok(()) };
+        let (open, sorter) = (&mut open[index], &mut sorters[index]);
+        let Some(Prepared { runs, rejected, rows, .. }) = open.next(progress, stopped)? else {
+            open.check_time_field()?;
+            sorter.close();
+            continue;
+        };
+        // A few rows from a pipe prove nothing about the others.
+        if rows >= 100 {
+            open.check_time_field()?;
+        }
+        sorter.push_rejected(rejected);
+        runs.into_iter().try_for_each(|run| sorter.push(run)).map_err(|stray| out_of_place(&open.file, &stray))?;
+    }
+}
+
+fn send(host: &mut Host, segment: Segment) -> Result<(), Error> {
+    host.feed(segment)?;
+    print_warnings(host);
+    Ok(host.runtime.flush()?)
+}
+
+/// Whether something that is running, or has run, reads an input.
+fn is_read(host: &mut Host, input: &Input) -> Result<bool, Error> {
+    let graph = host.runtime.graph()?.clone();
+    if !graph.entries.contains_key(&input.stream) {
+        return Ok(true);
+    }
+    let mut lifetimes = std::collections::BTreeSet::new();
+    for node in inputs::readers(&graph, &input.stream) {
+        let direct = graph.nodes.iter().any(|from| from.owner == input.stream && from.edges().any(|edge| edge.to == node.index));
+        match &node.lifetime {
+            None if direct => return Ok(true),
+            Some(_) if node.shared && node.rows.load(Relaxed) > 0 => return Ok(true),
+            Some(lifetime) if direct => drop(lifetimes.insert(lifetime)),
+            _ => {}
+        }
+    }
+    for lifetime in lifetimes {
+        if host.runtime.values(lifetime)?.iter().any(|setting| setting.value == Some(true.into())) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn nothing_reads(input: &Input) -> Error {
+    let message = format!("nothing that is running reads {}, so {} has no effect", input.label, input.file());
+    Error::Failure(Diagnostic::error(message).hint("check the stream's name; a pump is stopped unless it is STARTED"))
+}
+
+fn out_of_place(file: &Name, OutOfPlace { line, behind }: &OutOfPlace) -> Error {
+    let message = format!("{file}, line {line}: the row is more than {MOST_OUT_OF_PLACE} rows out of place, {behind} ms behind the newest time");
+    let hint = format!("--lateness {} would serve for this row; --lateness all sorts the whole input", duration::at_least(*behind));
+    Error::Failure(Diagnostic::error(message).hint(hint))
+}

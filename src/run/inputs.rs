@@ -1,0 +1,141 @@
+//! Works out what a run reads, and checks that those inputs can be put in one order.
+
+use std::path::PathBuf;
+
+use weir_operators::data::{Name, Value};
+use weir_operators::plan::{ERRORS, Graph, Role};
+
+use super::connectors::{ColumnType, file_sources};
+use super::{Error, FeedOptions, Lateness, parse_lateness};
+use crate::catalog::{App, Catalog, Dialect, StreamDef};
+use crate::diagnostic::Diagnostic;
+use crate::format::{Format, Wanted};
+
+/// One file that feeds a stream.
+#[derive(Clone, Debug)]
+pub(super) struct Input {
+    /// The stream's full name.
+    pub stream: Name,
+    /// The stream's name as users see it.
+    pub label: Name,
+    pub path: PathBuf,
+    pub format: Format,
+    pub wanted: Wanted,
+    /// The only columns to load, with their types, if its `@source` names any.
+    pub columns: Vec<(Name, ColumnType)>,
+    /// The event-time field.
+    pub time: Option<Name>,
+    pub lateness: Lateness,
+    /// The field that moves its app's clock, if that has `playback`.
+    pub playback: Option<Name>,
+}
+
+impl Input {
+    /// The file, as it is named in messages.
+    pub fn file(&self) -> Name {
+        file_name(&self.path)
+    }
+}
+
+pub(super) fn file_name(path: &std::path::Path) -> Name {
+    if path.as_os_str() == "-" { "<stdin>".into() } else { path.display().to_string().into() }
+}
+
+/// The inputs, in the order in which they win ties: those that feed a variable, then by order of definition.
+pub(super) fn resolve(catalog: &Catalog, graph: &Graph, options: &FeedOptions) -> Result<Vec<Input>, Error> {
+    let full_name = |name: &str| catalog.find_stream(name).map(|(app, stream)| app.full_name(&stream.name));
+    let given = options.inputs.iter().map(|(name, path)| Ok((full_name(name)?, path))).collect::<Result<Vec<_>, Diagnostic>>()?;
+    let named = options.formats.iter().map(|(name, _)| name).chain(options.times.iter().filter_map(|(name, _)| name.as_ref()));
+    named.map(|name| full_name(name)).try_for_each(|found| found.map(drop))?;
+    let mut inputs = Vec::new();
+    for (app, stream) in catalog.streams() {
+        let name = app.full_name(&stream.name);
+        let paths = given.iter().filter(|(given, _)| *given == name).map(|(_, path)| ((*path).clone(), None, Vec::new()));
+        let mut files: Vec<_> = paths.collect();
+        if files.is_empty() {
+            files = file_sources(stream)?;
+        }
+        for (path, format, columns) in files {
+            let input = describe(catalog, graph, (app, stream), (path, format), options)?;
+            inputs.push(input.with_columns(columns));
+        }
+    }
+    let feeds_variable = |input: &Input| {
+        let reached = graph.fed_by(graph.entries[&input.stream]);
+        graph.nodes.iter().any(|node| reached[node.index] && !node.clause.writes().is_empty())
+    };
+    inputs.sort_by_cached_key(|input| !feeds_variable(input));
+    check_order(graph, &inputs, options)?;
+    Ok(inputs)
+}
+
+/// The format that `--format` gives a stream.
+pub(super) fn format_of(catalog: &Catalog, options: &FeedOptions, stream: &str) -> Option<Format> {
+    let means_stream = |name: &str| name == stream || catalog.find_stream(name).is_ok_and(|(app, def)| app.full_name(&def.name) == stream);
+    options.formats.iter().rfind(|(name, _)| means_stream(name)).map(|(_, format)| *format)
+}
+
+fn describe(
+    catalog: &Catalog,
+    graph: &Graph,
+    (app, stream): (&App, &StreamDef),
+    (path, declared): (PathBuf, Option<Format>),
+    options: &FeedOptions,
+) -> Result<Input, Error> {
+    let (name, label) = (app.full_name(&stream.name), catalog.label(app, &stream.name));
+    let format = format_of(catalog, options, &name).or(declared).or_else(|| Format::from_path(&path)).ok_or_else(|| {
+        let message = format!("the format of {} cannot be told from its name", file_name(&path));
+        Error::usage(message, format!("add --format {label}=csv, or tsv, jsonl, json, lines, parquet or pcap"))
+    })?;
+    let is_this = |name: &String| catalog.find_stream(name).is_ok_and(|(_, found)| std::ptr::eq(found, stream));
+    let own_time = options.times.iter().rfind(|(name, _)| name.as_ref().is_some_and(is_this)).map(|(_, field)| field.clone());
+    let any_time = options.times.iter().rfind(|(name, _)| name.is_none()).map(|(_, field)| field.clone());
+    let time = own_time.or(any_time).or_else(|| stream.config("time").map(|field| field.to_string().into()));
+    let lateness = match (options.lateness, stream.config("lateness")) {
+        (Some(lateness), _) => lateness,
+        (None, None) => Lateness::Rows,
+        (None, Some(Value::Int(millis))) => Lateness::Millis(millis.max(0)),
+        (None, Some(text)) => parse_lateness(&text.to_string()).map_err(|cause| Diagnostic::error(format!("{label}: {cause}")))?,
+    };
+    let mut needs = graph.needs_of(&name).cloned().unwrap_or_default();
+    needs.fields.extend(time.iter().chain(&app.playback).cloned());
+    // A change may deploy queries that read other fields.
+    needs.all |= options.changes.is_some();
+    let wanted = Wanted { needs, text: stream.text_fields.clone(), any_case: app.dialect == Dialect::Sql };
+    Ok(Input { stream: name, label, path, format, wanted, columns: Vec::new(), time, lateness, playback: app.playback.clone() })
+}
+
+fn check_order(graph: &Graph, inputs: &[Input], options: &FeedOptions) -> Result<(), Error> {
+    let needs_time = |message| Err(Error::usage(message, "name the event-time field with --time FIELD"));
+    if inputs.iter().map(|input| &input.path).chain(&options.changes).filter(|path| path.as_os_str() == "-").count() > 1 {
+        return Err(Error::usage("standard input can feed only one input", "put the others in files"));
+    }
+    if options.lateness.is_some() && inputs.iter().all(|input| input.time.is_none()) {
+        return needs_time("--lateness has no meaning without a time".into());
+    }
+    if inputs.iter().all(|input| input.time.is_some()) {
+        return Ok(());
+    }
+    let reached: Vec<_> = inputs.iter().map(|input| graph.reached_from(graph.entries[&input.stream])).collect();
+    for (index, input) in inputs.iter().enumerate().filter(|(_, input)| input.time.is_none()) {
+        let nodes = || graph.nodes.iter().filter(|node| reached[index][node.index] && node.owner != ERRORS);
+        let meets = |other: &usize| *other != index && nodes().any(|node| reached[*other][node.index]);
+        if let Some(other) = (0..inputs.len()).find(meets) {
+            let (one, other) = (input.file(), inputs[other].file());
+            return needs_time(format!("{one} and {other} meet in a query or through a variable, so they must be merged by time"));
+        }
+        if options.changes.is_some() {
+            return needs_time(format!("--changes are merged by time, and {} has none", input.file()));
+        }
+        if let Some(node) = nodes().find(|node| node.clause.needs_clock() && input.playback.is_none()) {
+            return needs_time(format!("`{}` needs a clock, and {} has no time", node.clause.describe(), input.file()));
+        }
+    }
+    Ok(())
+}
+
+/// The nodes that take the events of a stream: clauses of queries, and its own delivery.
+pub(super) fn readers<'g>(graph: &'g Graph, stream: &'g Name) -> impl Iterator<Item = &'g weir_operators::plan::Node> {
+    let fed = graph.fed_by(graph.entries[stream]);
+    graph.nodes.iter().filter(move |node| fed[node.index] && (node.role == Role::Exit || node.owner != *stream))
+}

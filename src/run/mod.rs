@@ -1,0 +1,157 @@
+//! `weir run`: runs programs over files or a log, to the end of the input.
+
+mod connectors;
+mod feed;
+mod inputs;
+mod options;
+mod order;
+mod outputs;
+mod prepare;
+mod progress;
+mod render;
+mod share;
+mod source;
+mod unseen;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use weir_operators::dataflow::{Failed, Settings};
+
+pub use feed::Feed;
+pub use options::{Assignment, FeedOptions, Options, parse_lateness};
+pub use order::{Lateness, MOST_OUT_OF_PLACE};
+
+use crate::catalog::Exits;
+use crate::cluster::{Cluster, JoinError};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::host::Host;
+use outputs::Outputs;
+
+/// Why a run did not reach the end of its input.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A program or an option is wrong, and nothing ran.
+    #[error(transparent)]
+    Usage(#[from] Diagnostics),
+    /// The run started, and failed.
+    #[error(transparent)]
+    Failure(Diagnostic),
+}
+
+impl Error {
+    fn usage(message: impl Into<String>, hint: impl Into<String>) -> Error {
+        Diagnostic::error(message).hint(hint).into()
+    }
+
+    /// A failure with this message.
+    pub fn failure(message: impl Into<String>) -> Error {
+        Error::Failure(Diagnostic::error(message))
+    }
+
+    fn brief(&self) -> String {
+        match self {
+            Error::Usage(diagnostics) => diagnostics.brief(),
+            Error::Failure(diagnostic) => diagnostic.brief(),
+        }
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Error {
+        Error::Usage(diagnostic.into())
+    }
+}
+
+impl From<Failed> for Error {
+    fn from(failed: Failed) -> Error {
+        Error::failure(failed.0)
+    }
+}
+
+impl From<JoinError> for Error {
+    fn from(error: JoinError) -> Error {
+        match error {
+            JoinError::Mismatch(cause) => Diagnostic::error(cause).into(),
+            JoinError::Unreachable(cause) => Error::failure(cause),
+        }
+    }
+}
+
+impl From<crate::Error> for Error {
+    fn from(error: crate::Error) -> Error {
+        match error {
+            crate::Error::Refused(diagnostics) => diagnostics.into(),
+            crate::Error::Failed(failed) => failed.into(),
+        }
+    }
+}
+
+/// Runs programs over their input, and returns the number of rejected rows. Warnings and the first rejected rows go to
+/// standard error.
+pub fn run(options: &Options) -> Result<u64, Error> {
+    let Some(membership) = &options.membership else { return run_in(options, None) };
+    let cluster = Cluster::join(membership, options.settings.workers, options.job()?.as_bytes())?;
+    let outcome = run_in(options, Some(&cluster));
+    let left = cluster.leave(outcome.as_ref().err().map(Error::brief));
+    outcome.and_then(|rejected| Ok(left.map(|()| rejected)?))
+}
+
+fn run_in(options: &Options, cluster: Option<&Arc<Cluster>>) -> Result<u64, Error> {
+    let (outputs, deliver) = Outputs::new();
+    let network = cluster.map(|cluster| cluster.clone() as _);
+    let mut host = Host::start(&Settings { network, ..options.settings.clone() }, deliver)?;
+    let outcome = play(&mut host, outputs, options, cluster);
+    // The workers would wait for the other processes, which learn that this one has failed only when it leaves.
+    if outcome.is_err() {
+        host.runtime.abort();
+    }
+    outcome
+}
+
+fn play(host: &mut Host, outputs: Outputs, options: &Options, cluster: Option<&Arc<Cluster>>) -> Result<u64, Error> {
+    let named = share::agree(cluster, options.outputs.iter().map(|(stream, _)| stream.into()).collect())?;
+    host.runtime.set_exits(Exits::LooseEnds { named, sinks: options.feed.log.is_none() })?;
+    load(host, &options.programs)?;
+    options.sets.iter().try_for_each(|assignment| assignment.apply(host, options.force))?;
+    let feed = Feed::open(host, &options.feed, cluster)?;
+    let writing = outputs.open(host, options, feed.files(), cluster.is_none_or(|cluster| cluster.leads()))?;
+    let fed = feed.play(host, writing.stopped());
+    // What was fed before a failure is still written to a pipe. A failure of the engine is the cause of any other.
+    let drained = if cluster.is_some() && fed.is_err() { Ok(()) } else { host.runtime.drain() };
+    writing.finish(drained.map_err(Error::from).and(fed))
+}
+
+/// Loads program files. It reports the mistakes of all of them, and prints their warnings.
+pub fn load(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
+    let mut mistakes = Diagnostics::default();
+    for path in programs {
+        let apps = host.runtime.catalog().apps.clone();
+        let loaded = read_program(path).and_then(|text| Ok(host.load(&path.display().to_string(), &text)?));
+        let replaced = apps.iter().find(|old| host.runtime.catalog().app(&old.name).is_some_and(|new| new.text != old.text));
+        match (loaded, replaced) {
+            (Ok(()), None) => {}
+            (Ok(()), Some(app)) => mistakes.push(
+                Diagnostic::error(format!("{}: an earlier program is also the app `{}`", path.display(), app.name))
+                    .hint("give each its own name with @app(name='...')"),
+            ),
+            (Err(Error::Usage(diagnostics)), _) => mistakes.0.extend(diagnostics.0),
+            (Err(failure), _) => return Err(failure),
+        }
+    }
+    print_warnings(host);
+    if mistakes.has_errors() { Err(mistakes.into()) } else { Ok(()) }
+}
+
+fn read_program(path: &Path) -> Result<String, Error> {
+    let text = std::fs::read_to_string(path).map_err(|error| cannot_read(path, &error))?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+fn cannot_read(path: &Path, error: &std::io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot read {}: {error}", inputs::file_name(path)))
+}
+
+fn print_warnings(host: &mut Host) {
+    host.warnings.drain(..).for_each(|warning| progress::say(&warning));
+}

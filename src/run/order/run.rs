@@ -1,0 +1,124 @@
+//! Runs: events or commands from one input, sorted by time.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use weir_operators::data::{Batch, Buffer, Lines};
+
+use crate::host::Entry;
+use crate::runtime::Part;
+
+/// Items in order of time and then of line.
+#[derive(Debug)]
+pub struct Run {
+    /// The time of each item.
+    pub(super) times: Buffer<i64>,
+    /// The items.
+    pub(super) items: Items,
+    /// The times in the order of the file, if that was another.
+    pub(super) unsorted: Option<Buffer<i64>>,
+    /// How many items the storage behind the run holds.
+    stored: usize,
+}
+
+/// What a run holds.
+#[derive(Debug)]
+pub enum Items {
+    /// Events of one stream.
+    Events(Part),
+    /// Commands.
+    Entries(VecDeque<Entry>),
+}
+
+impl Run {
+    /// Sorts events, which have these times.
+    pub fn of_events(part: Part, times: Buffer<i64>) -> Run {
+        let stored = times.len();
+        if times.is_sorted() {
+            return Run { times, items: Items::Events(part), unsorted: None, stored };
+        }
+        let mut pairs: Vec<(i64, u32)> = times.iter().copied().zip(0..).collect();
+        pairs.sort_by_key(|&(time, _)| time);
+        let rows: Vec<u32> = pairs.iter().map(|&(_, row)| row).collect();
+        Run { times: times.take(&rows), items: Items::Events(take(&part, &rows)), unsorted: Some(times), stored }
+    }
+
+    /// Sorts commands, each of which is given with its time.
+    pub fn of_entries(mut entries: Vec<(i64, Entry)>) -> Run {
+        let times = |entries: &[(i64, Entry)]| entries.iter().map(|(time, _)| *time).collect::<Buffer<_>>();
+        let unsorted = Some(times(&entries)).filter(|times| !times.is_sorted());
+        entries.sort_by_key(|(time, _)| *time);
+        let (times, stored) = (times(&entries), entries.len());
+        Run { times, items: Items::Entries(entries.into_iter().map(|(_, entry)| entry).collect()), unsorted, stored }
+    }
+
+    /// The line of an item.
+    pub(super) fn line(&self, item: usize) -> u64 {
+        match &self.items {
+            Items::Events(part) => part.origin.as_ref().map_or(0, |(_, lines)| lines.get(item)),
+            Items::Entries(entries) => entries[item].line.as_ref().map_or(0, |line| line.number),
+        }
+    }
+
+    /// The index of each item, in the order of the file.
+    pub(super) fn file_order(&self) -> Vec<usize> {
+        let Some(times) = &self.unsorted else { return (0..self.times.len()).collect() };
+        let mut by_time: Vec<usize> = (0..times.len()).collect();
+        by_time.sort_by_key(|&place| times[place]);
+        let mut order = vec![0; times.len()];
+        by_time.into_iter().enumerate().for_each(|(item, place)| order[place] = item);
+        order
+    }
+
+    /// How many items are at `time` or before.
+    pub(super) fn count_until(&self, time: i64) -> usize {
+        match *self.times {
+            [.., last] if last <= time => self.times.len(),
+            [first, ..] if first > time => 0,
+            _ => self.times.partition_point(|&other| other <= time),
+        }
+    }
+
+    /// Keeps only the events at `rows`, which ascend.
+    pub(super) fn keep_events(&mut self, rows: &[u32]) {
+        if let Items::Events(part) = &mut self.items {
+            (*part, self.times) = (take(part, rows), self.times.take(rows));
+        }
+    }
+
+    /// Takes the first `count` items.
+    pub(super) fn split_off_front(&mut self, count: usize) -> Run {
+        let (front, back) = (0..count, count..self.times.len());
+        let items = match &mut self.items {
+            Items::Entries(entries) => Items::Entries(entries.drain(front.clone()).collect()),
+            Items::Events(part) => Items::Events(slice(&std::mem::replace(part, slice(part, back.clone())), front.clone())),
+        };
+        let taken = Run { times: self.times.slice(front), items, unsorted: None, stored: self.stored };
+        self.times = self.times.slice(back);
+        taken
+    }
+
+    /// Copies a few remaining events out of their chunk. Rows dated far ahead would otherwise keep every chunk alive.
+    pub(super) fn shrink(&mut self) {
+        let len = self.times.len();
+        if let Items::Events(part) = &mut self.items
+            && len * 256 < self.stored
+        {
+            part.batch = Batch::from_rows((0..len).map(|row| part.batch.row(row)).collect());
+            self.keep_events(&(0..len as u32).collect::<Vec<_>>());
+            self.stored = len;
+        }
+    }
+}
+
+fn take(part: &Part, rows: &[u32]) -> Part {
+    with_rows(part, part.batch.take(rows), |lines| lines.take(rows))
+}
+
+fn slice(part: &Part, rows: Range<usize>) -> Part {
+    with_rows(part, part.batch.slice(rows.clone()), |lines| lines.slice(rows))
+}
+
+fn with_rows(part: &Part, batch: Batch, lines: impl FnOnce(&Lines) -> Lines) -> Part {
+    Part { origin: part.origin.as_ref().map(|(file, all)| (file.clone(), lines(all))), holder: part.holder, ..Part::new(part.stream.clone(), batch) }
+}

@@ -1,0 +1,46 @@
+//! Reads ahead of the sequencer: a thread cuts a file into chunks, and the workers decode and sort them.
+
+use std::io;
+
+use crossbeam_channel::{Receiver, select_biased};
+use weir_operators::data::Name;
+use weir_operators::dataflow::{Failed, Pool};
+
+use super::Error;
+
+/// A chunk that is being decoded. Calling it waits for the result.
+pub(super) type Ahead<T> = Box<dyn FnOnce() -> Result<T, Failed> + Send>;
+
+/// Has a worker decode a chunk.
+pub(super) fn on_workers<T: Send + 'static>(pool: &Pool, job: impl FnOnce() -> T + Send + 'static) -> Ahead<T> {
+    let pending = pool.spawn(job);
+    Box::new(|| pending.wait())
+}
+
+/// The decoded chunks of one file, in order.
+pub(super) struct Source<T> {
+    file: Name,
+    chunks: Receiver<io::Result<Ahead<T>>>,
+}
+
+impl<T: 'static> Source<T> {
+    /// Starts reading, far enough ahead to keep `workers` busy. The thread ends with the file, or at the first chunk
+    /// after the source is dropped.
+    pub fn start(file: Name, mut ahead: impl Iterator<Item = io::Result<Ahead<T>>> + Send + 'static, workers: usize) -> Source<T> {
+        let (sender, chunks) = crossbeam_channel::bounded(2 + 3 * workers);
+        std::thread::spawn(move || ahead.try_for_each(|chunk| sender.send(chunk).ok()));
+        Source { file, chunks }
+    }
+
+    /// The next chunk; none at the end of the file. It fails as soon as `stopped` is closed.
+    pub fn next(&self, stopped: &Receiver<()>) -> Result<Option<T>, Error> {
+        select_biased! {
+            recv(stopped) -> _ => Err(Error::failure("the output has stopped")),
+            recv(self.chunks) -> chunk => match chunk {
+                Ok(Ok(ahead)) => Ok(Some(ahead()?)),
+                Ok(Err(error)) => Err(Error::failure(format!("cannot read {}: {error}", self.file))),
+                Err(_) => Ok(None),
+            },
+        }
+    }
+}

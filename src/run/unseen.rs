@@ -1,0 +1,52 @@
+//! Notices fields that the program names and no row has. Such a field reads as null, so a typo would pass unnoticed.
+
+use std::collections::BTreeSet;
+
+use weir_operators::data::Name;
+
+use super::inputs::Input;
+use super::prepare::Prepared;
+use crate::diagnostic::Diagnostic;
+
+/// The names that an input has been seen to have.
+#[derive(Default)]
+pub(super) struct Seen {
+    rows: bool,
+    present: BTreeSet<Name>,
+    sample: BTreeSet<Name>,
+}
+
+/// How many names are kept to suggest from.
+const MOST_SAMPLED: usize = 10_000;
+
+impl Seen {
+    pub fn note(&mut self, chunk: &mut Prepared) {
+        self.rows |= chunk.rows > 0;
+        self.present.extend(chunk.present.drain(..));
+        if self.sample.len() < MOST_SAMPLED {
+            self.sample.extend(chunk.sample.drain(..));
+        }
+    }
+
+    /// Whether there have been rows, and none had `field`.
+    pub fn lacks(&self, field: &Name) -> bool {
+        self.rows && !self.present.contains(field)
+    }
+
+    /// Adds the nearest name to a diagnostic about `field`.
+    pub fn suggest(&self, diagnostic: Diagnostic, field: &Name) -> Diagnostic {
+        diagnostic.suggest(field, self.sample.iter().map(Name::as_str))
+    }
+}
+
+/// A warning for each field that an input was asked for and no input had.
+pub(super) fn warnings<'a>(inputs: impl Iterator<Item = (&'a Input, &'a Seen)> + Clone) -> Vec<Diagnostic> {
+    let anywhere = |field| inputs.clone().any(|(_, seen)| seen.present.contains(field));
+    let mut warnings = Vec::new();
+    for (input, seen) in inputs.clone() {
+        for field in input.wanted.needs.fields.iter().filter(|field| seen.lacks(field) && !anywhere(field)) {
+            warnings.push(seen.suggest(Diagnostic::warning(format!("no row of {} has the field `{field}`", input.file())), field));
+        }
+    }
+    warnings
+}
