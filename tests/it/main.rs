@@ -2,5 +2,6 @@
 
 mod api;
 mod conformance;
+mod feedback;
 mod harness;
 mod wisdom;

@@ -67,6 +67,20 @@ impl Value {
         }
     }
 
+    /// Whether the two are written alike, which `2` and `2.0` are not.
+    pub fn is_identical(&self, other: &Value) -> bool {
+        match (self, other) {
+            (Value::Float(a), Value::Float(b)) => a.to_bits() == b.to_bits(),
+            (Value::Array(a), Value::Array(b)) => {
+                a.len() == b.len() && a.iter().zip(&**b).all(|(a, b)| a.is_identical(b))
+            }
+            (Value::Object(a), Value::Object(b)) => {
+                a.len() == b.len() && a.iter().zip(&**b).all(|(a, b)| a.0 == b.0 && a.1.is_identical(&b.1))
+            }
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other) && self == other,
+        }
+    }
+
     /// Whether this is null.
     #[inline]
     pub fn is_null(&self) -> bool {

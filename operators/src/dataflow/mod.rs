@@ -18,6 +18,7 @@ mod render;
 mod route;
 mod site;
 mod snapshot;
+mod speculate;
 mod worker;
 
 pub use cycle::MOST_CYCLE_DEPTH;

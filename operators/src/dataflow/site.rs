@@ -10,7 +10,7 @@ use hashbrown::HashMap;
 
 use super::flight::{Content, Flight, Parcel, Save};
 use super::route::{dispatch, divide, worker_of_key};
-use super::{Failed, Rendering, SavedState, Snapshot, cycle};
+use super::{Failed, Rendering, SavedState, Snapshot, cycle, speculate};
 use crate::control::{Change, Control};
 use crate::data::{Batch, Epoch, Name, Path, StampRef};
 use crate::operator::{Context, Effects, Operator};
@@ -154,7 +154,8 @@ impl Site {
         while let Some((unit, mail)) = round.waiting.pop_first() {
             let unit = &graph.units[unit];
             if unit.cyclic {
-                cycle::run(self, unit, mail, epoch, end, &mut round);
+                let run = if unit.repeatable { speculate::run } else { cycle::run };
+                run(self, unit, mail, epoch, end, &mut round);
                 continue;
             }
             let node = &graph.nodes[unit.nodes[0]];

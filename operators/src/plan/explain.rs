@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{ERRORS, Graph, Node, Role, Route};
+use super::{ERRORS, Graph, Node, Role, Route, Unit};
 use crate::expr::list;
 
 impl fmt::Display for Graph {
@@ -19,7 +19,7 @@ impl fmt::Display for Graph {
             }
             for unit in self.units.iter().filter(|unit| unit.stage == stage) {
                 if unit.cyclic {
-                    writeln!(f, "  {}", self.describe_cycle(&unit.nodes))?;
+                    writeln!(f, "  {}", self.describe_cycle(unit))?;
                 }
                 for node in unit.nodes.iter().map(|&node| &self.nodes[node]) {
                     if node.owner != ERRORS || errors_read(node) {
@@ -33,15 +33,16 @@ impl fmt::Display for Graph {
 }
 
 impl Graph {
-    fn describe_cycle(&self, nodes: &[usize]) -> String {
-        let nodes: Vec<_> = nodes.iter().map(|&node| &self.nodes[node]).collect();
+    fn describe_cycle(&self, unit: &Unit) -> String {
+        let nodes: Vec<_> = unit.nodes.iter().map(|&node| &self.nodes[node]).collect();
         let variables = nodes.iter().flat_map(|node| node.clause.writes()).map(|name| format!("variable ${name}"));
         let streams =
             nodes.iter().filter(|node| node.role == Role::Stream).map(|node| format!("stream {}", node.owner));
         let through = list(variables.chain(streams));
+        let pace = if unit.repeatable { "by column where the feedback settles" } else { "one event at a time" };
         match &nodes[0].route {
-            Route::ByField(key) => format!("cycle, serial within each {key}: feedback through {through}"),
-            _ => format!("cycle, serial on one worker: feedback through {through}"),
+            Route::ByField(key) => format!("cycle, serial within each {key}, {pace}: feedback through {through}"),
+            _ => format!("cycle, serial on one worker, {pace}: feedback through {through}"),
         }
     }
 }

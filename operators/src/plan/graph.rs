@@ -33,6 +33,9 @@ pub struct Unit {
     pub nodes: Vec<usize>,
     /// Whether they form a cycle, through streams or variables, and so run one event at a time.
     pub cyclic: bool,
+    /// Whether they are a cycle through variables alone and have no state, so that running them twice does no harm.
+    /// `nodes` is then in an order that rows follow.
+    pub repeatable: bool,
     /// The stage that they run in.
     pub stage: usize,
 }

@@ -1,7 +1,7 @@
 //! Decides where and when nodes run: finds the cycles, chooses the exchanges, and divides the graph into stages.
 
 use hashbrown::HashMap;
-use petgraph::algo::kosaraju_scc;
+use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Walker};
 
@@ -48,7 +48,8 @@ pub(super) fn find_units(graph: &mut Graph) {
         let Some(&first) = nodes.first() else { continue };
         let cyclic = component.len() > 1 || graph.nodes[first].edges().any(|edge| edge.to == first);
         nodes.iter().for_each(|&node| graph.nodes[node].unit = graph.units.len());
-        graph.units.push(Unit { nodes, cyclic, stage: 0 });
+        let in_order = cyclic.then(|| repeatable_order(graph, &nodes)).flatten();
+        graph.units.push(Unit { repeatable: in_order.is_some(), nodes: in_order.unwrap_or(nodes), cyclic, stage: 0 });
     }
     // A stream's only reader needs no turn, unless rows come round to it again.
     for node in graph.nodes.iter_mut().filter(|node| !graph.units[node.unit].cyclic) {
@@ -57,6 +58,19 @@ pub(super) fn find_units(graph: &mut Graph) {
             *only = Path::default();
         }
     }
+}
+
+/// The nodes of a cycle, which are sorted, in an order that rows follow; if there is one, and they remember nothing.
+fn repeatable_order(graph: &Graph, nodes: &[usize]) -> Option<Vec<usize>> {
+    let mut flows = DiGraph::<usize, ()>::new();
+    nodes.iter().for_each(|&node| _ = flows.add_node(node));
+    for (from, node) in (0..).zip(nodes) {
+        let inner = graph.nodes[*node].edges().filter_map(|edge| nodes.binary_search(&edge.to).ok());
+        flows.extend_with_edges(inner.map(|to| (from, to as u32)));
+    }
+    let order =
+        toposort(&flows, None).ok().filter(|_| nodes.iter().all(|&node| !graph.nodes[node].clause.always_runs()))?;
+    Some(order.into_iter().map(|node| flows[node]).collect())
 }
 
 pub(super) fn assign_stages(graph: &mut Graph) {

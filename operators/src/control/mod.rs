@@ -5,12 +5,13 @@
 //! stamp. A stage runs an epoch only after the frontier of its control input has passed it, so no such change can
 //! still be on its way. History is folded away once the last stage has finished an epoch.
 
-use std::collections::VecDeque;
+mod ordered;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Batch, Cell, Column, ColumnBuilder, Name, Stamp, StampRef, Value};
+use ordered::Ordered;
 
 /// Whom a value is for. The default scope is for every row that has no value of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,6 +42,14 @@ pub struct Change {
     pub setting: Setting,
 }
 
+impl Change {
+    /// Whether the two are the same change, down to how the value is written.
+    pub(crate) fn is_identical(&self, other: &Change) -> bool {
+        let values = self.setting.value.as_ref().zip(other.setting.value.as_ref());
+        self == other && values.is_none_or(|(a, b)| a.is_identical(b))
+    }
+}
+
 /// The values of one scope over the epochs still in flight.
 #[derive(Debug, Default)]
 struct Timeline {
@@ -59,39 +68,6 @@ impl Timeline {
     }
 }
 
-/// Entries in stamp order. They nearly always arrive that way, so it is restored only when they do not.
-#[derive(Debug)]
-struct Ordered<T> {
-    entries: VecDeque<(Stamp, T)>,
-    disordered: bool,
-}
-
-impl<T> Default for Ordered<T> {
-    fn default() -> Self {
-        Ordered { entries: VecDeque::new(), disordered: false }
-    }
-}
-
-impl<T> Ordered<T> {
-    /// Adds an entry, and says whether it is the first one out of order.
-    fn push(&mut self, stamp: Stamp, item: T) -> bool {
-        let first_out_of_order = !self.disordered && self.entries.back().is_some_and(|(last, _)| *last > stamp);
-        self.disordered |= first_out_of_order;
-        self.entries.push_back((stamp, item));
-        first_out_of_order
-    }
-
-    fn restore_order(&mut self) {
-        if std::mem::take(&mut self.disordered) {
-            self.entries.make_contiguous().sort_by(|a, b| a.0.cmp(&b.0));
-        }
-    }
-
-    fn count_until(&self, stamp: StampRef<'_>) -> usize {
-        self.entries.partition_point(|(at, _)| at.borrow() <= stamp)
-    }
-}
-
 /// One variable, in all its scopes.
 #[derive(Debug, Default)]
 pub struct Variable {
@@ -99,6 +75,8 @@ pub struct Variable {
     scoped: HashMap<Scope, Timeline>,
     /// The scope of every pending change.
     log: Ordered<Scope>,
+    /// Whether it is in [`Control::unsettled`].
+    unsettled: bool,
 }
 
 impl Variable {
@@ -158,11 +136,16 @@ impl Variable {
             let timeline = self.timeline(&scope);
             timeline.settled = timeline.pending.entries.pop_front().and_then(|(_, value)| value);
             seen(stamp, scope.clone(), &timeline.settled);
-            if timeline.pending.entries.is_empty() && scope != Scope::default() {
-                timeline.pending = Ordered::default();
-                if timeline.settled.is_none() {
-                    self.scoped.remove(&scope);
-                }
+            self.tidy(&scope);
+        }
+    }
+
+    /// Frees what a scope without pending changes does not need.
+    fn tidy(&mut self, scope: &Scope) {
+        if let Some(timeline) = self.scoped.get_mut(scope).filter(|timeline| timeline.pending.entries.is_empty()) {
+            timeline.pending = Ordered::default();
+            if timeline.settled.is_none() {
+                self.scoped.remove(scope);
             }
         }
     }
@@ -189,7 +172,7 @@ impl Control {
         let mut disordered = Vec::new();
         for Change { stamp, setting: Setting { variable: name, scope, value } } in changes {
             let variable = self.variables.entry(name.clone()).or_default();
-            if variable.log.entries.is_empty() {
+            if !std::mem::replace(&mut variable.unsettled, true) {
                 self.unsettled.push(name.clone());
             }
             if variable.log.push(stamp.clone(), scope.clone()) | variable.timeline(&scope).pending.push(stamp, value) {
@@ -200,6 +183,17 @@ impl Control {
             let variable = self.variables.entry(name).or_default();
             variable.log.restore_order();
             variable.timeline(&scope).pending.restore_order();
+        }
+    }
+
+    /// Takes back changes that were absorbed. They are in order, and no other change has the stamp of one of them.
+    pub(crate) fn retract(&mut self, changes: &[Change]) {
+        for Change { stamp, setting } in changes.iter().rev() {
+            if let Some(variable) = self.variables.get_mut(&setting.variable) {
+                variable.log.remove(stamp);
+                variable.timeline(&setting.scope).pending.remove(stamp);
+                variable.tidy(&setting.scope);
+            }
         }
     }
 
@@ -215,7 +209,8 @@ impl Control {
                     });
                 }
             });
-            !variable.log.entries.is_empty()
+            variable.unsettled = !variable.log.entries.is_empty();
+            variable.unsettled
         });
     }
 
