@@ -29,8 +29,15 @@ impl Run {
     pub fn execute(self) -> Result<(), Error> {
         let Run { programs, input, output, values: Values { set, force }, workers, hosts } = self;
         let membership = hosts.membership()?;
-        let options =
-            Options { programs, feed: input.into(), outputs: output, sets: set, force, settings: workers.into(), membership };
+        let options = Options {
+            programs,
+            feed: input.into(),
+            outputs: output,
+            sets: set,
+            force,
+            settings: workers.into(),
+            membership,
+        };
         match weir::run::run(&options)? {
             0 => Ok(()),
             1 => Err(Error::failure("1 row was rejected")),

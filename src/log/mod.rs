@@ -1,10 +1,12 @@
 //! The log: events and changes as JSON Lines, in position order.
 
 mod line;
+mod reader;
 
 use weir_operators::data::{Batch, Clock, Lines, Name, Value};
 
 pub use line::{Content, parse_line};
+pub use reader::Reader;
 
 use crate::host::{Command, Entry, Segment};
 use crate::runtime::{Line, Part};

@@ -50,7 +50,8 @@ pub(super) fn file_sources(stream: &StreamDef) -> Result<Vec<FileSource>, Error>
 
 /// Where a stream's `@sink`s write. A sink of another type is refused: its rows would be lost.
 pub(super) fn sinks(stream: &StreamDef) -> Result<Vec<Target>, Error> {
-    let target = |options: &Options| match (options.text("type").unwrap_or_default().as_str(), file_of(stream, options)) {
+    let target = |options: &Options| match (options.text("type").unwrap_or_default().as_str(), file_of(stream, options))
+    {
         ("console", _) => Ok(Target::Stdout),
         ("file.text", file) => Ok(file?.map_or(Target::Stdout, |(path, _)| Target::Append(path))),
         (kind, file) => file?.map(|(path, format)| Target::File(path, format)).ok_or_else(|| {
@@ -72,7 +73,10 @@ fn file_of(stream: &StreamDef, options: &Options) -> Result<Option<(PathBuf, Opt
     };
     let wrong = |cause| Diagnostic::error(format!("the {kind} annotation of {}: {cause}", stream.name));
     let path = options.text("path").ok_or_else(|| wrong("it needs a `path`".to_string()))?;
-    Ok(Some((path.into(), format.map(|format| format.parse::<Format>().map_err(|cause| wrong(cause.to_string()))).transpose()?)))
+    Ok(Some((
+        path.into(),
+        format.map(|format| format.parse::<Format>().map_err(|cause| wrong(cause.to_string()))).transpose()?,
+    )))
 }
 
 impl Input {
@@ -80,7 +84,8 @@ impl Input {
     pub(super) fn with_columns(mut self, columns: Vec<(Name, ColumnType)>) -> Input {
         if !columns.is_empty() {
             self.wanted.needs.fields = columns.iter().map(|(name, _)| name).chain(&self.time).cloned().collect();
-            self.wanted.text = columns.iter().filter(|(_, kind)| *kind == ColumnType::Text).map(|(name, _)| name.clone()).collect();
+            self.wanted.text =
+                columns.iter().filter(|(_, kind)| *kind == ColumnType::Text).map(|(name, _)| name.clone()).collect();
         }
         Input { columns, ..self }
     }
@@ -93,7 +98,12 @@ impl Input {
             let converted = (0..batch.len()).map(|row| {
                 kind.convert(column.cell(row)).unwrap_or_else(|| {
                     let cause = format!("`{name}` is declared as {kind:?}, and is `{}`", column.cell(row));
-                    bad.push(BadRow { before: row, line: lines.get(row), text: batch.rejection(row, String::new()).text, cause });
+                    bad.push(BadRow {
+                        before: row,
+                        line: lines.get(row),
+                        text: batch.rejection(row, String::new()).text,
+                        cause,
+                    });
                     Cell::Null
                 })
             });
@@ -107,7 +117,8 @@ impl Input {
     }
 
     fn named_only(&self, batch: &Batch) -> Rest {
-        let object = |row| Value::Object(self.columns.iter().map(|(name, _)| (name.clone(), batch.value(row, name))).collect());
+        let object =
+            |row| Value::Object(self.columns.iter().map(|(name, _)| (name.clone(), batch.value(row, name))).collect());
         (0..batch.len()).map(object).collect::<Vec<_>>().into()
     }
 }

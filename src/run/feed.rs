@@ -10,8 +10,8 @@ use weir_operators::dataflow::{Network, Pool};
 
 use super::inputs::{self, Input, file_name};
 use super::order::{self, Lateness, MOST_OUT_OF_PLACE, OutOfPlace, Sorter};
-use super::progress::{Progress, say};
 use super::prepare::Prepared;
+use super::progress::{Progress, say};
 use super::source::{Source, on_workers};
 use super::unseen::{self, Seen};
 use super::{Error, FeedOptions, cannot_read, print_warnings, share};
@@ -46,12 +46,19 @@ impl Feed {
     /// Checks the options against the host's apps, and opens the files. In a `cluster`, every process opens them all.
     pub fn open(host: &mut Host, options: &FeedOptions, cluster: Option<&Arc<Cluster>>) -> Result<Feed, Error> {
         let (graph, pool) = (host.runtime.graph()?.clone(), host.runtime.pool().clone());
-        let mut feed = Feed { log: None, open: Vec::new(), unread: Vec::new(), files: options.files(), progress: Progress::new(None) };
+        let mut feed = Feed {
+            log: None,
+            open: Vec::new(),
+            unread: Vec::new(),
+            files: options.files(),
+            progress: Progress::new(None),
+        };
         if let Some(path) = &options.log {
             let reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?;
             feed.progress = Progress::new(reader.size());
             let workers = pool.workers();
-            feed.log = Some(Source::start(file_name(path), reader.map(move |job| Ok(on_workers(&pool, job?))), workers));
+            feed.log =
+                Some(Source::start(file_name(path), reader.map(move |job| Ok(on_workers(&pool, job?))), workers));
             return Ok(feed);
         }
         let inputs = inputs::resolve(host.runtime.catalog(), &graph, options)?;
@@ -109,15 +116,25 @@ impl Open {
     }
 
     fn input(index: usize, input: Arc<Input>, cluster: Option<Arc<Cluster>>, pool: Pool) -> Result<Open, Error> {
-        let reader = Reader::open(&input.path, input.format, input.wanted.clone()).map_err(|error| cannot_read(&input.path, &error))?;
+        let reader = Reader::open(&input.path, input.format, input.wanted.clone())
+            .map_err(|error| cannot_read(&input.path, &error))?;
         if reader.is_pipe() && input.time.is_some() && input.lateness == Lateness::Rows {
             let message = format!("{} is a pipe, which cannot be sorted ahead", input.file());
             return Err(Error::usage(message, "say how late a row may be: --lateness 0s if they are in order"));
         }
-        let (size, workers) = (reader.size(), pool.workers() * cluster.as_ref().map_or(1, |cluster| cluster.processes()));
+        let (size, workers) =
+            (reader.size(), pool.workers() * cluster.as_ref().map_or(1, |cluster| cluster.processes()));
         let shared = input.clone();
-        let ahead = reader.zip(0..).map(move |(job, number)| Ok(share::decode(job?, shared.clone(), (index, number), cluster.clone(), &pool)));
-        Ok(Open { file: input.file(), size, source: Source::start(input.file(), ahead, workers), input: Some(input), seen: Seen::default() })
+        let ahead = reader
+            .zip(0..)
+            .map(move |(job, number)| Ok(share::decode(job?, shared.clone(), (index, number), cluster.clone(), &pool)));
+        Ok(Open {
+            file: input.file(),
+            size,
+            source: Source::start(input.file(), ahead, workers),
+            input: Some(input),
+            seen: Seen::default(),
+        })
     }
 
     /// How far out of order it may be; none if it has no time.
@@ -137,11 +154,19 @@ impl Open {
         let Some(input) = &self.input else { return Ok(()) };
         let Some(field) = input.time.as_ref().filter(|field| self.seen.lacks(field)) else { return Ok(()) };
         let hint = format!("name this file's time field with --time {}=FIELD", input.label);
-        Err(self.seen.suggest(Diagnostic::error(format!("{} has no time field `{field}`", self.file)).hint(hint), field).into())
+        Err(self
+            .seen
+            .suggest(Diagnostic::error(format!("{} has no time field `{field}`", self.file)).hint(hint), field)
+            .into())
     }
 }
 
-fn merge_by_time(open: &mut [Open], host: &mut Host, progress: &mut Progress, stopped: &Receiver<()>) -> Result<(), Error> {
+fn merge_by_time(
+    open: &mut [Open],
+    host: &mut Host,
+    progress: &mut Progress,
+    stopped: &Receiver<()>,
+) -> Result<(), Error> {
     let mut sorters: Vec<_> = open.iter().map(|open| Sorter::new(open.lateness().unwrap_or_default())).collect();
     loop {
         let ready = order::take_ready(&mut sorters);
@@ -156,8 +181,8 @@ fn merge_by_time(open: &mut [Open], host: &mut Host, progress: &mut Progress, st
             sorter.close();
             continue;
         };
-        // A few rows from a pipe prove nothing about the others.
-        if rows >= 100 {
+        // A header settles the matter, and so do many rows; a few from a pipe do not.
+        if !(1..100).contains(&rows) {
             open.check_time_field()?;
         }
         sorter.push_rejected(rejected);
@@ -179,7 +204,8 @@ fn is_read(host: &mut Host, input: &Input) -> Result<bool, Error> {
     }
     let mut lifetimes = std::collections::BTreeSet::new();
     for node in inputs::readers(&graph, &input.stream) {
-        let direct = graph.nodes.iter().any(|from| from.owner == input.stream && from.edges().any(|edge| edge.to == node.index));
+        let direct =
+            graph.nodes.iter().any(|from| from.owner == input.stream && from.edges().any(|edge| edge.to == node.index));
         match &node.lifetime {
             None if direct => return Ok(true),
             Some(_) if node.shared && node.rows.load(Relaxed) > 0 => return Ok(true),
@@ -201,7 +227,12 @@ fn nothing_reads(input: &Input) -> Error {
 }
 
 fn out_of_place(file: &Name, OutOfPlace { line, behind }: &OutOfPlace) -> Error {
-    let message = format!("{file}, line {line}: the row is more than {MOST_OUT_OF_PLACE} rows out of place, {behind} ms behind the newest time");
-    let hint = format!("--lateness {} would serve for this row; --lateness all sorts the whole input", duration::at_least(*behind));
+    let message = format!(
+        "{file}, line {line}: the row is more than {MOST_OUT_OF_PLACE} rows out of place, {behind} ms behind the newest time"
+    );
+    let hint = format!(
+        "--lateness {} would serve for this row; --lateness all sorts the whole input",
+        duration::at_least(*behind)
+    );
     Error::Failure(Diagnostic::error(message).hint(hint))
 }

@@ -44,13 +44,19 @@ pub(super) fn file_name(path: &std::path::Path) -> Name {
 /// The inputs, in the order in which they win ties: those that feed a variable, then by order of definition.
 pub(super) fn resolve(catalog: &Catalog, graph: &Graph, options: &FeedOptions) -> Result<Vec<Input>, Error> {
     let full_name = |name: &str| catalog.find_stream(name).map(|(app, stream)| app.full_name(&stream.name));
-    let given = options.inputs.iter().map(|(name, path)| Ok((full_name(name)?, path))).collect::<Result<Vec<_>, Diagnostic>>()?;
-    let named = options.formats.iter().map(|(name, _)| name).chain(options.times.iter().filter_map(|(name, _)| name.as_ref()));
+    let given = options
+        .inputs
+        .iter()
+        .map(|(name, path)| Ok((full_name(name)?, path)))
+        .collect::<Result<Vec<_>, Diagnostic>>()?;
+    let named =
+        options.formats.iter().map(|(name, _)| name).chain(options.times.iter().filter_map(|(name, _)| name.as_ref()));
     named.map(|name| full_name(name)).try_for_each(|found| found.map(drop))?;
     let mut inputs = Vec::new();
     for (app, stream) in catalog.streams() {
         let name = app.full_name(&stream.name);
-        let paths = given.iter().filter(|(given, _)| *given == name).map(|(_, path)| ((*path).clone(), None, Vec::new()));
+        let paths =
+            given.iter().filter(|(given, _)| *given == name).map(|(_, path)| ((*path).clone(), None, Vec::new()));
         let mut files: Vec<_> = paths.collect();
         if files.is_empty() {
             files = file_sources(stream)?;
@@ -71,7 +77,9 @@ pub(super) fn resolve(catalog: &Catalog, graph: &Graph, options: &FeedOptions) -
 
 /// The format that `--format` gives a stream.
 pub(super) fn format_of(catalog: &Catalog, options: &FeedOptions, stream: &str) -> Option<Format> {
-    let means_stream = |name: &str| name == stream || catalog.find_stream(name).is_ok_and(|(app, def)| app.full_name(&def.name) == stream);
+    let means_stream = |name: &str| {
+        name == stream || catalog.find_stream(name).is_ok_and(|(app, def)| app.full_name(&def.name) == stream)
+    };
     options.formats.iter().rfind(|(name, _)| means_stream(name)).map(|(_, format)| *format)
 }
 
@@ -83,31 +91,46 @@ fn describe(
     options: &FeedOptions,
 ) -> Result<Input, Error> {
     let (name, label) = (app.full_name(&stream.name), catalog.label(app, &stream.name));
-    let format = format_of(catalog, options, &name).or(declared).or_else(|| Format::from_path(&path)).ok_or_else(|| {
-        let message = format!("the format of {} cannot be told from its name", file_name(&path));
-        Error::usage(message, format!("add --format {label}=csv, or tsv, jsonl, json, lines, parquet or pcap"))
-    })?;
+    let format =
+        format_of(catalog, options, &name).or(declared).or_else(|| Format::from_path(&path)).ok_or_else(|| {
+            let message = format!("the format of {} cannot be told from its name", file_name(&path));
+            Error::usage(message, format!("add --format {label}=csv, or tsv, jsonl, json, lines, parquet or pcap"))
+        })?;
     let is_this = |name: &String| catalog.find_stream(name).is_ok_and(|(_, found)| std::ptr::eq(found, stream));
-    let own_time = options.times.iter().rfind(|(name, _)| name.as_ref().is_some_and(is_this)).map(|(_, field)| field.clone());
+    let own_time =
+        options.times.iter().rfind(|(name, _)| name.as_ref().is_some_and(is_this)).map(|(_, field)| field.clone());
     let any_time = options.times.iter().rfind(|(name, _)| name.is_none()).map(|(_, field)| field.clone());
     let time = own_time.or(any_time).or_else(|| stream.config("time").map(|field| field.to_string().into()));
     let lateness = match (options.lateness, stream.config("lateness")) {
         (Some(lateness), _) => lateness,
         (None, None) => Lateness::Rows,
         (None, Some(Value::Int(millis))) => Lateness::Millis(millis.max(0)),
-        (None, Some(text)) => parse_lateness(&text.to_string()).map_err(|cause| Diagnostic::error(format!("{label}: {cause}")))?,
+        (None, Some(text)) => {
+            parse_lateness(&text.to_string()).map_err(|cause| Diagnostic::error(format!("{label}: {cause}")))?
+        }
     };
     let mut needs = graph.needs_of(&name).cloned().unwrap_or_default();
     needs.fields.extend(time.iter().chain(&app.playback).cloned());
     // A change may deploy queries that read other fields.
     needs.all |= options.changes.is_some();
     let wanted = Wanted { needs, text: stream.text_fields.clone(), any_case: app.dialect == Dialect::Sql };
-    Ok(Input { stream: name, label, path, format, wanted, columns: Vec::new(), time, lateness, playback: app.playback.clone() })
+    Ok(Input {
+        stream: name,
+        label,
+        path,
+        format,
+        wanted,
+        columns: Vec::new(),
+        time,
+        lateness,
+        playback: app.playback.clone(),
+    })
 }
 
 fn check_order(graph: &Graph, inputs: &[Input], options: &FeedOptions) -> Result<(), Error> {
     let needs_time = |message| Err(Error::usage(message, "name the event-time field with --time FIELD"));
-    if inputs.iter().map(|input| &input.path).chain(&options.changes).filter(|path| path.as_os_str() == "-").count() > 1 {
+    if inputs.iter().map(|input| &input.path).chain(&options.changes).filter(|path| path.as_os_str() == "-").count() > 1
+    {
         return Err(Error::usage("standard input can feed only one input", "put the others in files"));
     }
     if options.lateness.is_some() && inputs.iter().all(|input| input.time.is_none()) {
@@ -122,7 +145,9 @@ fn check_order(graph: &Graph, inputs: &[Input], options: &FeedOptions) -> Result
         let meets = |other: &usize| *other != index && nodes().any(|node| reached[*other][node.index]);
         if let Some(other) = (0..inputs.len()).find(meets) {
             let (one, other) = (input.file(), inputs[other].file());
-            return needs_time(format!("{one} and {other} meet in a query or through a variable, so they must be merged by time"));
+            return needs_time(format!(
+                "{one} and {other} meet in a query or through a variable, so they must be merged by time"
+            ));
         }
         if options.changes.is_some() {
             return needs_time(format!("--changes are merged by time, and {} has none", input.file()));

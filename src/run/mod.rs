@@ -128,7 +128,8 @@ pub fn load(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
     for path in programs {
         let apps = host.runtime.catalog().apps.clone();
         let loaded = read_program(path).and_then(|text| Ok(host.load(&path.display().to_string(), &text)?));
-        let replaced = apps.iter().find(|old| host.runtime.catalog().app(&old.name).is_some_and(|new| new.text != old.text));
+        let replaced =
+            apps.iter().find(|old| host.runtime.catalog().app(&old.name).is_some_and(|new| new.text != old.text));
         match (loaded, replaced) {
             (Ok(()), None) => {}
             (Ok(()), Some(app)) => mistakes.push(

@@ -63,7 +63,10 @@ impl Options {
             Ok(metadata) if metadata.is_file() => Ok(metadata.len()),
             Err(error) if path.as_os_str() != "-" => Err(super::cannot_read(&path, &error).into()),
             _ => Err(super::Error::usage(
-                format!("{} is a pipe, which can be read only once and by one process", super::inputs::file_name(&path)),
+                format!(
+                    "{} is a pipe, which can be read only once and by one process",
+                    super::inputs::file_name(&path)
+                ),
                 "--hosts and --state need files",
             )),
         };
@@ -98,7 +101,10 @@ impl FromStr for Assignment {
 
     fn from_str(text: &str) -> Result<Assignment, String> {
         let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE or NAME[KEY]=VALUE")?;
-        let keyed = text.split_once('[').filter(|_| name.contains('[')).and_then(|(name, tail)| Some((name, tail.split_once("]=")?)));
+        let keyed = text
+            .split_once('[')
+            .filter(|_| name.contains('['))
+            .and_then(|(name, tail)| Some((name, tail.split_once("]=")?)));
         let (name, key, value) = keyed.map_or((name, None, value), |(name, (key, value))| (name, Some(key), value));
         let key = key.map(|key| unquoted(key).unwrap_or(key).into());
         Ok(Assignment { name: name.trim().into(), key, text: value.into() })

@@ -85,7 +85,9 @@ impl Outputs {
                 None => sender.send(Queued::Early(delivery.graph, delivery.streams)),
                 Some((routes, pool)) => {
                     let routes = routes.clone();
-                    sender.send(Queued::Rendering(pool.spawn(move || (routes.render(&delivery.graph, &delivery.streams), delivery))))
+                    sender.send(Queued::Rendering(
+                        pool.spawn(move || (routes.render(&delivery.graph, &delivery.streams), delivery)),
+                    ))
                 }
             };
         };
@@ -98,22 +100,37 @@ impl Outputs {
         let graph = host.runtime.graph()?.clone();
         let (mut sinks, mut rules, mut taken) = (Sinks::default(), Vec::new(), inputs.to_vec());
         for (stream, target) in if leads { targets(host, options)? } else { Vec::new() } {
-            let cannot_write = |path: &Path, error| Diagnostic::error(format!("cannot write {}: {error}", path.display()));
+            let cannot_write =
+                |path: &Path, error| Diagnostic::error(format!("cannot write {}: {error}", path.display()));
             let (format, sink) = match target {
                 Target::Stdout => (None, None),
                 Target::Append(path) => {
-                    let file = OpenOptions::new().create(true).append(true).open(&path).map_err(|error| cannot_write(&path, error))?;
+                    let file = OpenOptions::new()
+                        .create(true)
+                        .append(true)
+                        .open(&path)
+                        .map_err(|error| cannot_write(&path, error))?;
                     (None, Some(Sink::Lines(file, path)))
                 }
                 Target::File(path, format) => {
                     claim(&path, &mut taken)?;
-                    let chosen = format.or_else(|| Format::from_path(&path)).or_else(|| format_of(host.runtime.catalog(), &options.feed, &stream));
-                    let format = chosen.or((!path.is_file() && path.extension().is_none()).then_some(Format::JsonLines)).ok_or_else(|| {
-                        let message = format!("the format of {} cannot be told from its name", path.display());
-                        Error::usage(message, "end the name in .csv, .tsv, .jsonl, .json or .parquet, or add --format STREAM=csv")
-                    })?;
+                    let chosen = format
+                        .or_else(|| Format::from_path(&path))
+                        .or_else(|| format_of(host.runtime.catalog(), &options.feed, &stream));
+                    let format = chosen
+                        .or((!path.is_file() && path.extension().is_none()).then_some(Format::JsonLines))
+                        .ok_or_else(|| {
+                            let message = format!("the format of {} cannot be told from its name", path.display());
+                            Error::usage(
+                                message,
+                                "end the name in .csv, .tsv, .jsonl, .json or .parquet, or add --format STREAM=csv",
+                            )
+                        })?;
                     let writer = Writer::create(&path, format, graph.shape_of(&stream).unwrap_or(&Shape::open()));
-                    (Some(format), Some(Sink::Table(Box::new(writer.map_err(|error| cannot_write(&path, error))?), path)))
+                    (
+                        Some(format),
+                        Some(Sink::Table(Box::new(writer.map_err(|error| cannot_write(&path, error))?), path)),
+                    )
                 }
             };
             rules.push(Rule { stream, sink: sink.is_some().then_some(sinks.open.len()), format });
@@ -167,7 +184,10 @@ fn claim(path: &Path, taken: &mut Vec<PathBuf>) -> Result<(), Error> {
     let place = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
     let is_stream = path.as_os_str() == "-" || path.exists() && !path.is_file();
     if !is_stream && taken.iter().any(|other| place(other) == place(path)) {
-        return Err(Error::usage(format!("{} is already an input or an output of this run", path.display()), "give the output a file of its own"));
+        return Err(Error::usage(
+            format!("{} is already an input or an output of this run", path.display()),
+            "give the output a file of its own",
+        ));
     }
     taken.push(path.to_owned());
     Ok(())
@@ -217,11 +237,12 @@ impl Writing {
     /// names. Returns the number of rejected rows.
     pub fn finish(self, fed: Result<(), Error>) -> Result<u64, Error> {
         _ = self.sender.send(Queued::End);
-        let sinks = match self.thread.join().unwrap_or_else(|_| Err(Stop::Failed(Error::failure("the writer panicked")))) {
-            Ok(sinks) => sinks,
-            Err(Stop::Satisfied) => return Ok(0),
-            Err(Stop::Failed(error)) => return Err(error),
-        };
+        let sinks =
+            match self.thread.join().unwrap_or_else(|_| Err(Stop::Failed(Error::failure("the writer panicked")))) {
+                Ok(sinks) => sinks,
+                Err(Stop::Satisfied) => return Ok(0),
+                Err(Stop::Failed(error)) => return Err(error),
+            };
         fed?;
         for sink in sinks.open {
             if let Sink::Table(writer, path) = sink {

@@ -48,7 +48,9 @@ impl Clean {
         if !unusable.is_empty() {
             unusable.sort_by_key(|row| row.before);
             unusable.dedup_by_key(|row| row.before);
-            let kept: Vec<u32> = (0..rows as u32).filter(|&row| unusable.binary_search_by_key(&(row as usize), |bad| bad.before).is_err()).collect();
+            let kept: Vec<u32> = (0..rows as u32)
+                .filter(|&row| unusable.binary_search_by_key(&(row as usize), |bad| bad.before).is_err())
+                .collect();
             (batch, lines, times) = (batch.take(&kept), lines.take(&kept), times.map(|times| times.take(&kept)));
             batch.positions = (0..kept.len() as u64).collect();
             bad.extend(unusable);
@@ -61,15 +63,26 @@ impl Clean {
 
 impl Prepared {
     /// Sorts the rows of a chunk, if they have times.
-    pub fn of_rows(input: &Input, Clean { batch, times, lines, bad, rows, bytes, present, sample }: Clean, holder: Holder) -> Prepared {
+    pub fn of_rows(
+        input: &Input,
+        Clean { batch, times, lines, bad, rows, bytes, present, sample }: Clean,
+        holder: Holder,
+    ) -> Prepared {
         let file = input.file();
-        let entries = bad.into_iter().map(|BadRow { before, line, text, cause }| {
-            Entry { before, time: None, command: Command::Unreadable(cause), line: Some(Line { file: file.clone(), number: line }), text }
+        let entries = bad.into_iter().map(|BadRow { before, line, text, cause }| Entry {
+            before,
+            time: None,
+            command: Command::Unreadable(cause),
+            line: Some(Line { file: file.clone(), number: line }),
+            text,
         });
         let part = Part { origin: Some((file.clone(), lines)), holder, ..Part::new(input.stream.clone(), batch) };
         let prepared = Prepared { rows, bytes, present, sample, ..Prepared::default() };
         let Some(times) = times else {
-            return Prepared { segment: Some(Segment { arrivals: part.into(), entries: entries.collect() }), ..prepared };
+            return Prepared {
+                segment: Some(Segment { arrivals: part.into(), entries: entries.collect() }),
+                ..prepared
+            };
         };
         let dated = entries.scan((0, i64::MIN), |(seen, newest), entry| {
             *newest = times[*seen..entry.before].iter().copied().fold(*newest, i64::max);
@@ -97,10 +110,14 @@ impl Prepared {
         }
         prepared.runs.push(Run::of_entries(dated));
         for Part { stream, batch, origin, .. } in arrivals.parts {
-            let time = |row: u32| arrivals.times.as_ref().map_or(Clock::UNSET, |times| times[batch.positions[row as usize] as usize]);
-            let (kept, undated): (Vec<u32>, Vec<u32>) = (0..batch.len() as u32).partition(|&row| time(row) != Clock::UNSET);
+            let time = |row: u32| {
+                arrivals.times.as_ref().map_or(Clock::UNSET, |times| times[batch.positions[row as usize] as usize])
+            };
+            let (kept, undated): (Vec<u32>, Vec<u32>) =
+                (0..batch.len() as u32).partition(|&row| time(row) != Clock::UNSET);
             prepared.rejected.extend(undated.into_iter().map(|row| {
-                let line = origin.as_ref().map(|(file, lines)| Line { file: file.clone(), number: lines.get(row as usize) });
+                let line =
+                    origin.as_ref().map(|(file, lines)| Line { file: file.clone(), number: lines.get(row as usize) });
                 let text = batch.rejection(row as usize, String::new()).text;
                 (i64::MIN, Entry { before: 0, time: None, command: Command::Unreadable(UNDATED.into()), line, text })
             }));

@@ -36,7 +36,10 @@ impl Progress {
         (self.rows, self.bytes) = (self.rows + rows as u64, self.bytes + bytes);
         let elapsed = self.started.elapsed();
         if self.next.is_some_and(|next| elapsed >= next) {
-            let share = self.total.filter(|_| self.bytes > 0).map(|total| format!("{:>3}%  ", (100 * self.bytes / total.max(1)).min(100)));
+            let share = self
+                .total
+                .filter(|_| self.bytes > 0)
+                .map(|total| format!("{:>3}%  ", (100 * self.bytes / total.max(1)).min(100)));
             let millions = self.rows as f64 / 1e6;
             let rate = millions / elapsed.as_secs_f64();
             _ = write!(stderr(), "{ERASE_LINE}{}{millions:.1} M rows, {rate:.1} M a second", share.unwrap_or_default());

@@ -50,8 +50,11 @@ struct Lines<'a> {
 
 impl Rule {
     fn takes(&self, stream: &str) -> bool {
-        let own_name = || stream.split_once('.').is_some_and(|(_, name)| name == self.stream || same_letters(name, &self.stream));
-        stream == self.stream || own_name() || !stream.contains(char::is_lowercase) && same_letters(stream, &self.stream)
+        let own_name =
+            || stream.split_once('.').is_some_and(|(_, name)| name == self.stream || same_letters(name, &self.stream));
+        stream == self.stream
+            || own_name()
+            || !stream.contains(char::is_lowercase) && same_letters(stream, &self.stream)
     }
 }
 
@@ -87,7 +90,8 @@ impl Routes {
 
 impl<'a> Lines<'a> {
     fn add_events(&mut self, label: &str, batch: &'a Batch, shape: &Shape) {
-        let (opening, events) = (format!(r#"{{"stream":{},"event":"#, Json(Cell::Str(label))), Events::new(batch, shape));
+        let (opening, events) =
+            (format!(r#"{{"stream":{},"event":"#, Json(Cell::Str(label))), Events::new(batch, shape));
         for row in 0..batch.len() {
             self.starts.push((batch.stamp(row), self.bytes.len()));
             self.bytes.extend_from_slice(opening.as_bytes());
@@ -101,7 +105,11 @@ impl<'a> Lines<'a> {
         for group in batch.groups() {
             self.starts.push((batch.stamp(group.start), self.bytes.len()));
             let rows: Vec<_> = group.map(|row| rest.object(row)).collect();
-            let text = if as_tables { table(&rows) } else { rows.iter().map(|row| format!("{{\"result\":{row}}}\n")).collect() };
+            let text = if as_tables {
+                table(&rows)
+            } else {
+                rows.iter().map(|row| format!("{{\"result\":{row}}}\n")).collect()
+            };
             self.bytes.extend_from_slice(text.as_bytes());
         }
     }
@@ -111,7 +119,8 @@ impl<'a> Lines<'a> {
             return self.bytes;
         }
         let ends = self.starts.iter().skip(1).map(|(_, start)| *start).chain([self.bytes.len()]);
-        let mut lines: Vec<_> = self.starts.iter().zip(ends).map(|(&(stamp, start), end)| (stamp, &self.bytes[start..end])).collect();
+        let mut lines: Vec<_> =
+            self.starts.iter().zip(ends).map(|(&(stamp, start), end)| (stamp, &self.bytes[start..end])).collect();
         lines.sort_by_key(|(stamp, _)| *stamp);
         lines.into_iter().flat_map(|(_, line)| line).copied().collect()
     }
@@ -137,10 +146,17 @@ fn table(rows: &[Value]) -> String {
     let fields = |row: &Value| if let Value::Object(fields) = row { fields.to_vec() } else { Vec::new() };
     let show = |value: &Value| if value.is_null() { String::new() } else { printable(&value.to_string()) };
     let heading = rows.first().map(|row| fields(row).iter().map(|(name, _)| printable(name)).collect::<Vec<_>>());
-    let mut lines: Vec<Vec<_>> = heading.into_iter().chain(rows.iter().map(|row| fields(row).iter().map(|(_, value)| show(value)).collect())).collect();
-    let width = |column: usize| lines.iter().filter_map(|line| line.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
+    let mut lines: Vec<Vec<_>> = heading
+        .into_iter()
+        .chain(rows.iter().map(|row| fields(row).iter().map(|(_, value)| show(value)).collect()))
+        .collect();
+    let width = |column: usize| {
+        lines.iter().filter_map(|line| line.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
     let widths: Vec<_> = (0..lines.first().map_or(0, Vec::len)).map(width).collect();
     lines.insert(lines.len().min(1), widths.iter().map(|&width| "-".repeat(width)).collect());
-    let line = |cells: &Vec<String>| cells.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>();
+    let line = |cells: &Vec<String>| {
+        cells.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>()
+    };
     lines.iter().map(|cells| line(cells).trim_end().to_owned() + "\n").chain(["\n".to_owned()]).collect()
 }

@@ -64,7 +64,13 @@ pub(super) fn agree(cluster: Option<&Arc<Cluster>>, outputs: Vec<Name>) -> Resul
 }
 
 /// Has the `number`th chunk of the input with `index` decoded, here or by the process whose turn it is.
-pub(super) fn decode(job: Job, input: Arc<Input>, (index, number): (usize, u64), cluster: Option<Arc<Cluster>>, pool: &Pool) -> Ahead<Prepared> {
+pub(super) fn decode(
+    job: Job,
+    input: Arc<Input>,
+    (index, number): (usize, u64),
+    cluster: Option<Arc<Cluster>>,
+    pool: &Pool,
+) -> Ahead<Prepared> {
     let Some(cluster) = cluster else {
         return on_workers(pool, move || Prepared::of_rows(&input, Clean::new(&input, job()), Holder::All));
     };

@@ -26,7 +26,11 @@ pub(super) struct Source<T> {
 impl<T: 'static> Source<T> {
     /// Starts reading, far enough ahead to keep `workers` busy. The thread ends with the file, or at the first chunk
     /// after the source is dropped.
-    pub fn start(file: Name, mut ahead: impl Iterator<Item = io::Result<Ahead<T>>> + Send + 'static, workers: usize) -> Source<T> {
+    pub fn start(
+        file: Name,
+        mut ahead: impl Iterator<Item = io::Result<Ahead<T>>> + Send + 'static,
+        workers: usize,
+    ) -> Source<T> {
         let (sender, chunks) = crossbeam_channel::bounded(2 + 3 * workers);
         std::thread::spawn(move || ahead.try_for_each(|chunk| sender.send(chunk).ok()));
         Source { file, chunks }

@@ -21,14 +21,14 @@ const MOST_SAMPLED: usize = 10_000;
 
 impl Seen {
     pub fn note(&mut self, chunk: &mut Prepared) {
-        self.rows |= chunk.rows > 0;
+        self.rows |= chunk.rows > 0 || !chunk.sample.is_empty();
         self.present.extend(chunk.present.drain(..));
         if self.sample.len() < MOST_SAMPLED {
             self.sample.extend(chunk.sample.drain(..));
         }
     }
 
-    /// Whether there have been rows, and none had `field`.
+    /// Whether there have been rows or a header, and none had `field`.
     pub fn lacks(&self, field: &Name) -> bool {
         self.rows && !self.present.contains(field)
     }
@@ -41,11 +41,13 @@ impl Seen {
 
 /// A warning for each field that an input was asked for and no input had.
 pub(super) fn warnings<'a>(inputs: impl Iterator<Item = (&'a Input, &'a Seen)> + Clone) -> Vec<Diagnostic> {
-    let anywhere = |field| inputs.clone().any(|(_, seen)| seen.present.contains(field));
+    let anywhere = |field: &Name| inputs.clone().any(|(_, seen)| seen.present.contains(field));
     let mut warnings = Vec::new();
     for (input, seen) in inputs.clone() {
         for field in input.wanted.needs.fields.iter().filter(|field| seen.lacks(field) && !anywhere(field)) {
-            warnings.push(seen.suggest(Diagnostic::warning(format!("no row of {} has the field `{field}`", input.file())), field));
+            warnings.push(
+                seen.suggest(Diagnostic::warning(format!("no row of {} has the field `{field}`", input.file())), field),
+            );
         }
     }
     warnings

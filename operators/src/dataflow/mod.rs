@@ -26,6 +26,6 @@ pub use engine::{Engine, Failed, Input, Rendering, Settings};
 pub use flight::{Delivery, Save};
 pub use network::Network;
 pub use pool::{Pending, Pool};
-pub use route::{error_row, errors_batch};
 pub(crate) use route::worker_of_key;
+pub use route::{error_row, errors_batch};
 pub use snapshot::{SavedKey, SavedState, Snapshot};

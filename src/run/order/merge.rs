@@ -36,7 +36,9 @@ pub fn merge(mut runs: Vec<(usize, Run)>) -> Segment {
     let mut segment = Segment::default();
     for (index, item) in entry_runs {
         if let Items::Entries(entries) = &mut runs[index].1.items {
-            segment.entries.extend(entries.pop_front().map(|entry| Entry { before: numbers[index][item] as usize, ..entry }));
+            segment
+                .entries
+                .extend(entries.pop_front().map(|entry| Entry { before: numbers[index][item] as usize, ..entry }));
         }
     }
     for ((_, run), numbers) in runs.into_iter().zip(numbers) {

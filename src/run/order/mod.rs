@@ -23,14 +23,19 @@ pub fn next_to_read(sorters: &[Sorter]) -> Option<usize> {
 pub fn take_ready(sorters: &mut [Sorter]) -> Vec<(usize, Run)> {
     let (time, input) = bound(sorters).unwrap_or((i64::MAX, usize::MAX));
     // At the bound's own time, only the inputs that win the tie may go ahead.
-    let limit = |index: usize, cut: i64| if index <= input { Some(cut) } else { time.checked_sub(1).map(|before| before.min(cut)) };
+    let limit = |index: usize, cut: i64| {
+        if index <= input { Some(cut) } else { time.checked_sub(1).map(|before| before.min(cut)) }
+    };
     let ready = |cut| -> usize {
         sorters.iter().enumerate().filter_map(|(index, sorter)| Some(sorter.count_until(limit(index, cut)?))).sum()
     };
     let earliest = sorters.iter().filter_map(Sorter::earliest).min().unwrap_or(time);
-    let cut = if ready(time) > 2 * MERGE_ROWS { first_time(earliest, time, |cut| ready(cut) >= MERGE_ROWS) } else { time };
+    let cut =
+        if ready(time) > 2 * MERGE_ROWS { first_time(earliest, time, |cut| ready(cut) >= MERGE_ROWS) } else { time };
     let limits = sorters.iter_mut().enumerate().filter_map(|(index, sorter)| Some((index, sorter, limit(index, cut)?)));
-    limits.flat_map(|(index, sorter, limit)| sorter.take_until(limit).into_iter().map(move |run| (index, run))).collect()
+    limits
+        .flat_map(|(index, sorter, limit)| sorter.take_until(limit).into_iter().map(move |run| (index, run)))
+        .collect()
 }
 
 /// The least (time, input) that an unread row can have.
@@ -67,7 +72,8 @@ mod tests {
                 let mut merged = vec![None; segment.arrivals.len];
                 for Part { stream, batch, origin, .. } in &segment.arrivals.parts {
                     for (row, &number) in batch.positions.iter().enumerate() {
-                        merged[number as usize] = stream.parse().ok().map(|input| (input, origin.as_ref().unwrap().1.get(row)));
+                        merged[number as usize] =
+                            stream.parse().ok().map(|input| (input, origin.as_ref().unwrap().1.get(row)));
                     }
                 }
                 rejected += merged.iter().filter(|event| event.is_none()).count();
@@ -82,7 +88,10 @@ mod tests {
             let origin = Some(("f".into(), Lines { first: rows.start as u64, offsets: None }));
             match rows.is_empty() {
                 true => sorters[input].close(),
-                false => sorters[input].push(Run::of_events(Part { origin, ..Part::new(input.to_string(), batch) }, times.to_vec().into()))?,
+                false => sorters[input].push(Run::of_events(
+                    Part { origin, ..Part::new(input.to_string(), batch) },
+                    times.to_vec().into(),
+                ))?,
             }
         }
     }
@@ -91,10 +100,12 @@ mod tests {
     fn any_chunking_gives_the_order_of_a_plain_sort() {
         for seed in 0..200 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let inputs: Vec<Vec<i64>> =
-                (0..rng.usize(1..4)).map(|_| (0..rng.i64(0..80)).map(|row| row / 3 - rng.i64(0..6)).collect()).collect();
+            let inputs: Vec<Vec<i64>> = (0..rng.usize(1..4))
+                .map(|_| (0..rng.i64(0..80)).map(|row| row / 3 - rng.i64(0..6)).collect())
+                .collect();
             let (lateness, allowed) =
-                [(Lateness::Rows, 99), (Lateness::All, 99), (Lateness::Millis(0), 0), (Lateness::Millis(3), 3)][seed as usize % 4];
+                [(Lateness::Rows, 99), (Lateness::All, 99), (Lateness::Millis(0), 0), (Lateness::Millis(3), 3)]
+                    [seed as usize % 4];
             let (mut kept, mut late) = (Vec::new(), 0);
             for (input, times) in inputs.iter().enumerate() {
                 for (line, &time) in times.iter().enumerate() {

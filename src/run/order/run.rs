@@ -91,7 +91,9 @@ impl Run {
         let (front, back) = (0..count, count..self.times.len());
         let items = match &mut self.items {
             Items::Entries(entries) => Items::Entries(entries.drain(front.clone()).collect()),
-            Items::Events(part) => Items::Events(slice(&std::mem::replace(part, slice(part, back.clone())), front.clone())),
+            Items::Events(part) => {
+                Items::Events(slice(&std::mem::replace(part, slice(part, back.clone())), front.clone()))
+            }
         };
         let taken = Run { times: self.times.slice(front), items, unsorted: None, stored: self.stored };
         self.times = self.times.slice(back);
@@ -120,5 +122,9 @@ fn slice(part: &Part, rows: Range<usize>) -> Part {
 }
 
 fn with_rows(part: &Part, batch: Batch, lines: impl FnOnce(&Lines) -> Lines) -> Part {
-    Part { origin: part.origin.as_ref().map(|(file, all)| (file.clone(), lines(all))), holder: part.holder, ..Part::new(part.stream.clone(), batch) }
+    Part {
+        origin: part.origin.as_ref().map(|(file, all)| (file.clone(), lines(all))),
+        holder: part.holder,
+        ..Part::new(part.stream.clone(), batch)
+    }
 }

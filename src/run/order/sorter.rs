@@ -65,10 +65,13 @@ impl Sorter {
                 }
             }
             Lateness::Rows => {
-                let later_than = |time| self.runs.iter().chain([&run]).map(|run| run.times.len() - run.count_until(time)).sum::<usize>();
-                let floor = first_time(self.floor.max(self.earliest().unwrap_or(first).min(first) - 1), newest, |time| {
-                    later_than(time) <= MOST_OUT_OF_PLACE
-                });
+                let later_than = |time| {
+                    self.runs.iter().chain([&run]).map(|run| run.times.len() - run.count_until(time)).sum::<usize>()
+                };
+                let floor =
+                    first_time(self.floor.max(self.earliest().unwrap_or(first).min(first) - 1), newest, |time| {
+                        later_than(time) <= MOST_OUT_OF_PLACE
+                    });
                 if !in_order && first < floor {
                     self.check_places(&run, floor)?;
                 }
@@ -105,10 +108,13 @@ impl Sorter {
     /// A time before which no more rows will come; none once the input has ended.
     pub(super) fn watermark(&self) -> Option<i64> {
         // Stopping at the end of a chunk lets sorted input through in whole chunks.
-        let chunk_end = || self.runs.iter().filter_map(|run| run.times.last().copied()).filter(|&last| last <= self.floor).max();
+        let chunk_end =
+            || self.runs.iter().filter_map(|run| run.times.last().copied()).filter(|&last| last <= self.floor).max();
         let crowded = || self.count_until(self.floor) > MOST_OUT_OF_PLACE;
         (!self.closed).then(|| match self.lateness {
-            Lateness::Rows if !crowded() => chunk_end().unwrap_or(self.floor.min(self.earliest().map_or(i64::MAX, |first| first - 1))),
+            Lateness::Rows if !crowded() => {
+                chunk_end().unwrap_or(self.floor.min(self.earliest().map_or(i64::MAX, |first| first - 1)))
+            }
             _ => self.floor,
         })
     }
@@ -149,10 +155,16 @@ impl Sorter {
 
     fn reject_late(&mut self, run: &mut Run, lateness: i64) {
         let Items::Events(part) = &run.items else { return };
-        let (mut on_time, mut errors, mut times, mut lines) = (vec![true; run.times.len()], Vec::new(), Vec::new(), Vec::new());
+        let (mut on_time, mut errors, mut times, mut lines) =
+            (vec![true; run.times.len()], Vec::new(), Vec::new(), Vec::new());
         let file = part.origin.as_ref().map(|(file, _)| file.clone()).unwrap_or_default();
-        for (item, time, newest) in self.arrivals(run).filter(|(_, time, newest)| *time < newest.saturating_sub(lateness)) {
-            let cause = format!("late: the row is {} ms behind the newest time, and the lateness is {lateness} ms", newest.abs_diff(time));
+        for (item, time, newest) in
+            self.arrivals(run).filter(|(_, time, newest)| *time < newest.saturating_sub(lateness))
+        {
+            let cause = format!(
+                "late: the row is {} ms behind the newest time, and the lateness is {lateness} ms",
+                newest.abs_diff(time)
+            );
             errors.push(error_row(part.batch.rejection(item, cause), Some((&file, run.line(item))), None));
             times.push(newest);
             lines.push(run.line(item));
