@@ -1,10 +1,10 @@
 //! One line of a log.
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value as Tree};
 use weir_operators::data::{Name, Value};
 
+use crate::format::parse_json;
 use crate::host::{Command, Set};
 
 /// What a line holds, apart from its time.
@@ -16,21 +16,46 @@ pub enum Content {
     Command(Command),
 }
 
+/// A value whose numbers are kept as they were written.
+struct Exact(Value);
+
+impl<'de> Deserialize<'de> for Exact {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parse_json(<&RawValue>::deserialize(deserializer)?.get()).map(Exact).map_err(de::Error::custom)
+    }
+}
+
+/// The fields of an object.
+#[derive(Deserialize)]
+#[serde(try_from = "Exact")]
+struct Fields(Vec<(Name, Value)>);
+
+impl TryFrom<Exact> for Fields {
+    type Error = String;
+
+    fn try_from(Exact(value): Exact) -> Result<Fields, String> {
+        match value {
+            Value::Object(fields) => Ok(Fields(fields.to_vec())),
+            other => Err(format!("expected an object, found {}", other.cell().kind())),
+        }
+    }
+}
+
 /// Every key that a line may have. Those that only say where a line came from are accepted and not used.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Keys<'a> {
     time: Option<i64>,
     stream: Option<Name>,
-    event: Option<Map<String, Tree>>,
-    set: Option<Map<String, Tree>>,
+    event: Option<Fields>,
+    set: Option<Fields>,
     unset: Option<Name>,
-    key: Option<Tree>,
+    key: Option<Exact>,
     app: Option<Name>,
     at: Option<i64>,
     sql: Option<String>,
     export: Option<Name>,
-    properties: Option<Map<String, Tree>>,
+    properties: Option<Fields>,
     import: Option<Name>,
     query: Option<Name>,
     subscription: Option<String>,
@@ -48,9 +73,8 @@ struct Keys<'a> {
 /// The time of a line, and what it holds; or why it cannot be read.
 pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
     let keys: Keys<'_> = serde_json::from_slice(text).map_err(|error| format!("not a log line: {error}"))?;
-    let fields =
-        |object: Map<String, Tree>| object.into_iter().map(|(name, value)| (Name::from(name), Value::from(value)));
-    let key = keys.key.map(|key| Value::from(key).cell().key_text());
+    let fields = |object: Fields| object.0.into_iter();
+    let key = keys.key.map(|key| key.0.cell().key_text());
     let set =
         |values| Command::Set(Set { app: keys.app.clone(), values, key: key.clone(), at: keys.at, keep_type: false });
     let qualified =

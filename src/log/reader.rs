@@ -5,43 +5,74 @@ use std::path::Path;
 
 use weir_operators::data::Name;
 
+use super::decode_timed;
+use crate::format::LONGEST_RECORD;
 use crate::format::source::Source;
 use crate::format::split::{Cut, Splitter};
-use crate::host::Segment;
+use crate::host::{Command, Entry, Segment};
+use crate::runtime::Line;
 
-/// Cuts a log into jobs that can run in parallel.
+/// The most bytes in the first line of a log, which may be a snapshot of all state.
+const LONGEST_FIRST_LINE: usize = 1 << 30;
+
+/// Decodes some lines of a log. It never blocks.
+pub type Job = Box<dyn FnOnce() -> Segment + Send>;
+
+/// Cuts a log into [`Job`]s. On a pipe, whole lines are yielded as soon as they have arrived.
 pub struct Reader {
     splitter: Splitter,
     file: Name,
     size: Option<u64>,
+    /// Whether the next line that is not blank starts the clock.
+    starts_clock: bool,
 }
 
 impl Reader {
-    /// Opens `path`; `-` is standard input.
+    /// Opens `path`, which may be compressed; `-` is standard input.
     pub fn open(path: &Path) -> io::Result<Reader> {
         let source = Source::open(path)?;
-        Ok(Reader { size: source.size, splitter: Splitter::new(source), file: path.display().to_string().into() })
+        let (size, mut splitter) = (source.size, Splitter::new(source));
+        splitter.limit = LONGEST_FIRST_LINE;
+        Ok(Reader { splitter, file: path.to_string_lossy().into(), size, starts_clock: true })
     }
 
-    /// For lines that are merged with other input.
+    /// Leaves a first line without a time as it is. Otherwise its time is 0.
     pub fn without_clock_start(self) -> Reader {
-        self
+        Reader { starts_clock: false, ..self }
     }
 
     /// The size of the file; none for a pipe.
     pub fn size(&self) -> Option<u64> {
         self.size
     }
+
+    /// How many bytes of the file were read since the last call.
+    pub fn progress(&mut self) -> u64 {
+        self.splitter.progress()
+    }
+
+    fn job(&mut self, cut: Cut) -> Job {
+        let file = self.file.clone();
+        self.splitter.limit = LONGEST_RECORD;
+        match cut {
+            Cut::Piece(piece) => {
+                let start = self.starts_clock.then_some(0);
+                self.starts_clock &= piece.bytes.trim_ascii().is_empty();
+                Box::new(move || decode_timed(piece.bytes, &file, piece.first_line, start))
+            }
+            Cut::TooLong(bad) => {
+                let (line, command) = (Some(Line { file, number: bad.line }), Command::Unreadable(bad.cause));
+                let entries = vec![Entry { before: 0, time: None, command, line, text: bad.text }];
+                Box::new(|| Segment { entries, ..Segment::default() })
+            }
+        }
+    }
 }
 
 impl Iterator for Reader {
-    type Item = io::Result<Box<dyn FnOnce() -> Segment + Send>>;
+    type Item = io::Result<Job>;
 
-    fn next(&mut self) -> Option<Self::Item> {
-        let file = self.file.clone();
-        Some(self.splitter.next_lines().transpose()?.and_then(|cut| match cut {
-            Cut::Piece(piece) => Ok(Box::new(move || super::decode(&piece.bytes, &file, piece.first_line)) as _),
-            Cut::TooLong(bad) => Err(io::Error::other(bad.cause)),
-        }))
+    fn next(&mut self) -> Option<io::Result<Job>> {
+        Some(self.splitter.next_lines().transpose()?.map(|cut| self.job(cut)))
     }
 }

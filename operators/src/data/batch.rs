@@ -162,7 +162,7 @@ impl Batch {
         match (locate(&self.fields, name), &self.rest) {
             (Some((column, None)), _) => column.clone(),
             (Some((column, Some(tail))), _) => rows.map(|row| descend(column.cell(row), tail)).collect(),
-            (None, Some(rest)) => rows.map(|row| descend(rest.object(row).cell(), name).to_value()).collect(),
+            (None, Some(rest)) => rest.columns(&[name.into()]).remove(0),
             (None, None) => Column::NULL,
         }
     }
@@ -182,12 +182,11 @@ impl Batch {
 
     /// Drops what nothing needs, and makes sure that what is needed can be read without the original records.
     pub fn prune(&mut self, needs: &Needs) {
-        if self.rest.is_some() {
-            for name in &needs.fields {
-                if locate(&self.fields, name).is_none() {
-                    self.fields.push((name.clone(), self.column(name)));
-                }
-            }
+        if let Some(rest) = &self.rest {
+            let missing = needs.fields.iter().filter(|name| locate(&self.fields, name).is_none());
+            let missing: Vec<_> = missing.cloned().collect();
+            let columns = rest.columns(&missing);
+            self.fields.extend(missing.into_iter().zip(columns));
         }
         if !needs.all {
             self.fields.retain(|(name, _)| needs.includes(name));

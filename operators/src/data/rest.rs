@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Buffer, Cell, Name, Value};
+use super::{Buffer, Cell, Column, ColumnBuilder, Name, Value, descend};
 
 /// Whole input rows, in whatever form their decoder finds cheapest to keep.
 pub trait Records: Debug + Send + Sync {
@@ -18,6 +18,15 @@ pub trait Records: Debug + Send + Sync {
         let mut fields: Vec<(Name, Value)> = Vec::new();
         self.visit(record, &mut |name, cell| fields.push((name.into(), cell.to_value())));
         fields.into()
+    }
+
+    /// Some fields of some records, as a column for each name. A name may reach into nested values.
+    fn columns(&self, records: &[u32], names: &[Name]) -> Vec<Column> {
+        let mut columns: Vec<_> = names.iter().map(|_| ColumnBuilder::with_capacity(records.len())).collect();
+        for object in records.iter().map(|&record| self.object(record as usize)) {
+            columns.iter_mut().zip(names).for_each(|(column, name)| column.push(descend(object.cell(), name)));
+        }
+        columns.into_iter().map(ColumnBuilder::finish).collect()
     }
 }
 
@@ -57,6 +66,11 @@ impl Rest {
     /// A row as an object.
     pub fn object(&self, row: usize) -> Value {
         self.records.object(self.rows[row] as usize)
+    }
+
+    /// A column for each of `names`.
+    pub fn columns(&self, names: &[Name]) -> Vec<Column> {
+        if names.is_empty() { Vec::new() } else { self.records.columns(&self.rows, names) }
     }
 
     pub(super) fn slice(&self, range: Range<usize>) -> Rest {

@@ -14,7 +14,9 @@ use weir_operators::data::Value;
 
 pub(super) use decode::decode_lines;
 pub(super) use document::document_jobs;
+pub(crate) use records::Objects;
 pub(crate) use scan::Scanner;
+pub(crate) use select::Selector;
 pub use write::json_event;
 pub(super) use write::write_value;
 

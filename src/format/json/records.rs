@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use weir_operators::data::{Cell, Records, Value};
+use weir_operators::data::{Cell, Column, Name, Records, Value};
 
-use super::{Scanner, parse_json};
+use super::{Scanner, Selector, parse_json};
 use crate::format::split::text_of;
 
 /// Valid objects inside some bytes.
@@ -26,5 +26,20 @@ impl Records for Objects {
         } else if let Ok(Value::Object(fields)) = parse_json(&text) {
             fields.iter().for_each(|(name, value)| field(name, value.cell()));
         }
+    }
+
+    fn columns(&self, records: &[u32], names: &[Name]) -> Vec<Column> {
+        let spans = records.iter().map(|&record| self.spans[record as usize]);
+        let (start, end) = spans.reduce(|all, span| (all.0.min(span.0), all.1.max(span.1))).unwrap_or_default();
+        let (text, _) = text_of(&self.bytes[start as usize..end as usize]);
+        let (mut scanner, mut selector) =
+            (Scanner::new(&text, true), Selector::new(names.iter(), false, records.len()));
+        for &record in records {
+            scanner.at = (self.spans[record as usize].0 - start) as usize;
+            if !selector.add(&mut scanner, |_| true) {
+                selector.add_value(&self.object(record as usize));
+            }
+        }
+        selector.finish().map(|column| column.unwrap_or(Column::NULL)).collect()
     }
 }

@@ -59,10 +59,10 @@ impl<'a> Scanner<'a> {
         Some(escaped)
     }
 
-    /// Reads the string whose opening quote is next.
+    /// Reads a string.
     #[inline(always)]
-    fn string(&mut self) -> Option<Cow<'a, str>> {
-        let start = self.at;
+    pub(crate) fn string(&mut self) -> Option<Cow<'a, str>> {
+        let start = (self.peek() == b'"').then_some(self.at)?;
         match self.skip_string()? {
             false => self.text.get(start + 1..self.at - 1).map(Cow::Borrowed),
             true => serde_json::from_str::<String>(&self.text[start..self.at]).ok().map(Cow::Owned),
@@ -73,7 +73,7 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub(super) fn key(&mut self) -> Option<Cow<'a, str>> {
         self.skip_space();
-        let key = (self.peek() == b'"').then(|| self.string())??;
+        let key = self.string()?;
         self.eat(b':').then(|| self.skip_space())?;
         Some(key)
     }

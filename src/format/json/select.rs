@@ -14,7 +14,7 @@ use crate::format::chunk::{look_up, reaches, same_name};
 use crate::format::simd::window;
 
 /// Builds a column for each of some names, an object at a time.
-pub(super) struct Selector<'a> {
+pub(crate) struct Selector<'a> {
     names: Vec<&'a str>,
     any_case: bool,
     /// The first is the record itself.
@@ -63,7 +63,7 @@ impl<'a> Key<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn new(names: impl Iterator<Item = &'a Name>, any_case: bool, capacity: usize) -> Self {
+    pub(crate) fn new(names: impl Iterator<Item = &'a Name>, any_case: bool, capacity: usize) -> Self {
         let names: Vec<&str> = names.map(Name::as_str).collect();
         // With no bits that count and a word that is not 0, the record is never the key that comes next.
         let record = Key { word: 1, inner: names.iter().copied().enumerate().collect(), ..Key::default() };
@@ -73,7 +73,7 @@ impl<'a> Selector<'a> {
 
     /// Adds the object that is next as a row, if `accept` agrees once it has been passed. Otherwise adds nothing.
     #[inline(always)]
-    pub(super) fn add(&mut self, scanner: &mut Scanner<'a>, accept: impl FnOnce(&mut Scanner<'a>) -> bool) -> bool {
+    pub(crate) fn add(&mut self, scanner: &mut Scanner<'a>, accept: impl FnOnce(&mut Scanner<'a>) -> bool) -> bool {
         self.object += 1;
         let end = if scanner.peek() == b'{' { self.members(*scanner, 0, 0) } else { None };
         scanner.at = end.unwrap_or(scanner.at);
