@@ -26,10 +26,15 @@ pub struct Compiled {
 
 /// Compiles `text`, which diagnostics call `file`. Without `@app`, the app is called `name`.
 pub fn compile(file: &str, name: &str, text: &str) -> Result<Compiled, Diagnostics> {
+    compile_with(Registry::default(), file, name, text)
+}
+
+/// As [`compile`], for a program that may call any of `blocks`.
+pub fn compile_with(blocks: Registry, file: &str, name: &str, text: &str) -> Result<Compiled, Diagnostics> {
     let mut report = Report::default();
     let mut program = ast::Program::default();
     parser::Parser::new(text, 0, &mut report).program(&mut program);
-    let app = App { text: Some(text.into()), ..lower::program(&program, name, Registry::default(), &mut report) };
+    let app = App { text: Some(text.into()), ..lower::program(&program, name, blocks, &mut report) };
     Compiled::unless_wrong(app, report.finish(file, text))
 }
 

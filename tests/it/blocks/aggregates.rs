@@ -39,7 +39,12 @@ fn a_window_changes_under_its_history() {
 fn min_max() {
     let both = "as (minimum as a, maximum as b)";
     check(&format!("block.min_max(v) {both}"), "5 3 4 8", "a,b", "5.0/5.0 3.0/5.0 3.0/8.0");
-    check(&format!("block.min_max(v, 4000) {both}"), "9 5 3@1 @20", "a,b,at", "9.0/9.0@0 5.0/9.0@0 3.0/9.0@1 3.0/5.0@4 3.0/3.0@5");
+    check(
+        &format!("block.min_max(v, 4000) {both}"),
+        "9 5 3@1 @20",
+        "a,b,at",
+        "9.0/9.0@0 5.0/9.0@0 3.0/9.0@1 3.0/5.0@4 3.0/3.0@5",
+    );
 }
 
 #[test]
@@ -107,7 +112,8 @@ fn random_events(seed: u64) -> (Vec<(i64, usize, f64)>, String) {
 fn assert_moments(result: &Value, events: &[(i64, usize, f64)], keys: &[usize], window: i64) {
     let now = result["at"].as_i64().unwrap() / 1000;
     let level = |second, key| events.iter().rfind(|event| event.0 <= second && event.1 == key).map(|event| event.2);
-    let levels: Vec<_> = (now - window..now).flat_map(|at| keys.iter().filter_map(move |&key| level(at, key))).collect();
+    let levels: Vec<_> =
+        (now - window..now).flat_map(|at| keys.iter().filter_map(move |&key| level(at, key))).collect();
     if !levels.is_empty() {
         let mean = levels.iter().sum::<f64>() / levels.len() as f64;
         let variance = levels.iter().map(|level| (level - mean).powi(2)).sum::<f64>() / levels.len() as f64;

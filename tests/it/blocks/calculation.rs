@@ -66,7 +66,8 @@ fn rounding() {
 
 #[test]
 fn an_expression_over_held_inputs() {
-    let clauses = "block.hold(a) as a block.hold(b) as b filter a != null and b != null block.expression(a * 2 > b) as o";
+    let clauses =
+        "block.hold(a) as a block.hold(b) as b filter a != null and b != null block.expression(a * 2 > b) as o";
     check(clauses, "a=3 b=5 b=7 a=4", "o", "true false true");
 }
 

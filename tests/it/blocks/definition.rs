@@ -28,7 +28,8 @@ fn a_moving_average_keeps_its_state_when_its_parameter_changes() {
 
 #[test]
 fn statements_read_keyed_variables_and_nested_values() {
-    let over = "def variable most per k = 5; def block over { input p; output p.a[1] - $most as by if p.a[1] > $most; }";
+    let over =
+        "def variable most per k = 5; def block over { input p; output p.a[1] - $most as by if p.a[1] > $most; }";
     let script = r#"k=1&v={"a":[0,7]} $most=9&key=1 k=1&v={"a":[0,7]} k=2&v={"a":[0,8]}"#;
     check_with(over, "block.over(v) as o", script, ("k,o", "1/2 2/3"), &[]);
 }

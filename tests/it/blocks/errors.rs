@@ -16,7 +16,7 @@ fn a_bad_call_does_not_compile() {
         ("sum(v, r, 3) as o", "too many arguments"),
         ("sum(v, rest=r) as o", "did you mean `reset`"),
         ("sum(v, value=v) as o", "twice"),
-        ("sum('x') as o", "`value` must be a number"),
+        ("sum(true) as o", "`value` must be a number"),
         ("threshold(v, 1) as (crosed)", "did you mean `crossed`"),
         ("threshold(v, 1) as (crossed as a, within as a)", "twice"),
         ("threshold(v, 1, 'over') as o", "one of 'above'"),
