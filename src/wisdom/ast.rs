@@ -150,6 +150,13 @@ pub struct Step {
     pub alias: Option<Name>,
 }
 
+impl Step {
+    /// The name under which a match has the step's attributes.
+    pub fn alias(&self) -> &Name {
+        self.alias.as_ref().unwrap_or(&self.stream)
+    }
+}
+
 /// `<LEAST:MOST>`.
 #[derive(Clone, Debug)]
 pub struct Count {

@@ -148,3 +148,38 @@ fn a_registered_block_keeps_its_state_through_a_change() {
     let expected = [(1, 1, 1), (2, 1, 1), (1, 2, 3), (1, 12, 15), (2, 11, 12)];
     assert!(out.iter().eq(expected.map(|(n, at, sum)| numbered(n).with("at", at).with("sum", sum))));
 }
+
+fn counted(window: &str) -> Program {
+    program(Query::from("In").window(window).aggregate("count() as n").select(["n"]))
+}
+
+#[test]
+fn a_manual_clock_closes_windows_and_finishing_releases_the_last() {
+    let engine = counted("tumbling(10)").manual_clock(0).start().unwrap();
+    let out = engine.receiver("Out").unwrap();
+    engine.send_all("In", [0, 0].map(numbered)).unwrap();
+    engine.advance(10).unwrap();
+    engine.send("In", numbered(0)).unwrap();
+    engine.drain().unwrap();
+    assert!(out.try_iter().eq([numbered(2)]));
+    engine.finish().unwrap();
+    assert!(out.iter().eq([numbered(1)]));
+}
+
+#[test]
+fn the_wall_clock_closes_a_window_in_silence() {
+    let engine = counted("session(20)").start().unwrap();
+    let out = engine.receiver("Out").unwrap();
+    engine.send("In", numbered(0)).unwrap();
+    assert_eq!(out.recv_timeout(PATIENCE), Ok(numbered(1)));
+}
+
+#[test]
+fn playback_takes_the_time_from_the_events() {
+    let engine = counted("tumbling(10)").text("@app(name='replay', playback='n')").start().unwrap();
+    let out = engine.receiver("Out").unwrap();
+    engine.send_all("In", [1, 2, 9].map(numbered)).unwrap();
+    engine.send_columns("In", Columns::new().with("n", [10, 11, 25])).unwrap();
+    engine.finish().unwrap();
+    assert!(out.iter().eq([3, 2, 1].map(numbered)));
+}

@@ -32,7 +32,12 @@ macro_rules! families {
             let (passed, failed): (Vec<_>, Vec<_>) = own.partition(|case| passes(case));
             assert!(failed.is_empty() && !passed.is_empty(), "failed: {failed:#?}");
         })*
+
+        #[test]
+        fn every_case_has_a_family() {
+            cases().iter().for_each(|case| assert!([$(stringify!($family)),*].contains(&family(case)), "{case:?}"));
+        }
     };
 }
 
-families!(filter flow map);
+families!(agg ensure filter flow limit map partition pattern select syntax var window);

@@ -34,6 +34,11 @@ impl Check {
         Check(Arc::new(check))
     }
 
+    /// Whether `value` passes.
+    pub fn apply(&self, value: &Value) -> Result<(), String> {
+        self.0(value)
+    }
+
     /// Whether `variable` can take `value`, by all of `checks`.
     pub fn all(checks: &[Check], variable: &str, value: &Value) -> Result<(), String> {
         let refusal = |cause| format!("`{variable}` cannot be {}: {cause}", crate::data::Json(value.cell()));

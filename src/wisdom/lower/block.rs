@@ -1,11 +1,13 @@
 //! Definitions and calls of blocks. The registry checks them; here its findings get their places in the text.
 
+use std::sync::Arc;
+
 use weir_operators::block::{self, CallError, Culprit, Definition, Statement};
 use weir_operators::data::{Name, Value};
 use weir_operators::expr::Expr;
+use weir_operators::plan::Clause;
 
 use super::Lowering;
-use super::clause::Steps;
 use crate::wisdom::ast::{self, Outputs, Span};
 
 impl Lowering<'_> {
@@ -51,7 +53,7 @@ impl Lowering<'_> {
         })
     }
 
-    pub(super) fn call_block(&mut self, call: &ast::Call, outputs: &Outputs) -> Option<Steps> {
+    pub(super) fn call_block(&mut self, call: &ast::Call, outputs: &Outputs) -> Option<Vec<Arc<dyn Clause>>> {
         let arguments = self.each(&call.arguments, |this, ast::Argument { name, value }| {
             Some((name.as_ref().map(Name::from), this.expression(value)?))
         })?;

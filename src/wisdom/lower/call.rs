@@ -1,5 +1,6 @@
 //! Calls of scalar functions, among them the mappers of the original language.
 
+use weir_operators::clause::Check;
 use weir_operators::data::Value;
 use weir_operators::expr::{Expr, Function, function};
 
@@ -109,7 +110,7 @@ impl Lowering<'_> {
     pub(super) fn apply(&mut self, function: &'static Function, arguments: Vec<Expr>, span: ast::Span) -> Option<Expr> {
         if let Some((argument, check)) = function.check.and_then(|(index, check)| Some((arguments.get(index)?, check)))
         {
-            self.demand(argument, span, move |value| check(value.cell()))?;
+            self.demand(argument, span, Check::new(move |value| check(value.cell())))?;
         }
         let constant = arguments.iter().all(|argument| matches!(argument, Expr::Literal(_)));
         let call = Expr::Call(function, arguments);

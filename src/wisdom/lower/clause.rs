@@ -2,25 +2,48 @@
 
 use std::sync::Arc;
 
-use weir_operators::clause::{Assignment, Filter, Map, Partition, Reshape, Reshaping, Select};
-use weir_operators::data::{Name, Value};
+use weir_operators::aggregate::Aggregate;
+use weir_operators::clause::{Assignment, Check, Filter, Map, Partition, Reshape, Reshaping, Select};
+use weir_operators::data::Name;
 use weir_operators::expr::Expr;
 use weir_operators::expr::function::cast::CASTABLE;
 use weir_operators::plan::{Clause, Flow};
+use weir_operators::window::Window;
 
 use super::Lowering;
 use super::arguments::attribute_name;
 use super::call::NUMERIC_CASTS;
 use crate::wisdom::ast::{self, ExprKind};
 
-/// The steps of the plan that one clause makes.
-pub type Steps = Vec<Arc<dyn Clause>>;
+/// What one clause makes. A window and the `aggregate` after it may become one step of the plan.
+enum Lowered {
+    Steps(Vec<Arc<dyn Clause>>),
+    Window(Window),
+    Aggregate(Aggregate),
+}
 
 /// How many clauses a query may have. A flow is a tree as deep as that.
 const MAX_CLAUSES: usize = 500;
 
-fn step(clause: impl Clause) -> Option<Steps> {
-    Some(vec![Arc::new(clause)])
+fn step(clause: impl Clause) -> Option<Lowered> {
+    Some(Lowered::Steps(vec![Arc::new(clause)]))
+}
+
+/// A source followed by clauses.
+fn chain(mut flow: Flow, clauses: Vec<Lowered>) -> Flow {
+    let mut clauses = clauses.into_iter().peekable();
+    while let Some(clause) = clauses.next() {
+        flow = match clause {
+            Lowered::Steps(steps) => steps.into_iter().fold(flow, |flow, step| Flow::Apply(step, vec![flow])),
+            Lowered::Aggregate(aggregate) => flow.then(aggregate),
+            Lowered::Window(window) => {
+                let aggregate =
+                    clauses.next_if_map(|next| if let Lowered::Aggregate(it) = next { Ok(it) } else { Err(next) });
+                window.after(flow, aggregate)
+            }
+        };
+    }
+    flow
 }
 
 /// The fields with these names.
@@ -43,11 +66,15 @@ impl Lowering<'_> {
             let message = format!("a query has more than {MAX_CLAUSES} clauses");
             return self.report.fail(ast::Span::default(), message, "pass its events through a stream to a second one");
         }
-        let steps = self.each(clauses, Self::clause)?;
-        Some(steps.into_iter().flatten().fold(source?, |flow, step| Flow::Apply(step, vec![flow])))
+        let mut partitioned = false;
+        let lowered = self.each(clauses, |this, clause| {
+            partitioned |= matches!(clause, ast::Clause::Partition { .. });
+            this.clause(clause, partitioned)
+        });
+        Some(chain(source?, lowered?))
     }
 
-    fn clause(&mut self, clause: &ast::Clause) -> Option<Steps> {
+    fn clause(&mut self, clause: &ast::Clause, partitioned: bool) -> Option<Lowered> {
         match clause {
             ast::Clause::Filter(condition) => step(Filter(self.condition(condition)?)),
             ast::Clause::Map(items) => step(Map(self.each(items, Self::map_item)?)),
@@ -55,8 +82,9 @@ impl Lowering<'_> {
             ast::Clause::Limit(bounds) => self.reshape(Reshaping::Limit, bounds),
             ast::Clause::Ensure(bounds) => self.reshape(Reshaping::Ensure, bounds),
             ast::Clause::Partition { keys, unordered } => step(Partition { keys: fields(keys), unordered: *unordered }),
-            ast::Clause::Block(call, outputs) => self.call_block(call, outputs),
-            _ => self.report.fail(ast::Span::default(), "this clause is not supported", "remove it"),
+            ast::Clause::Window(call) => self.window(call, partitioned).map(Lowered::Window),
+            ast::Clause::Aggregate(items) => self.aggregate(items).map(Lowered::Aggregate),
+            ast::Clause::Block(call, outputs) => self.call_block(call, outputs).map(Lowered::Steps),
         }
     }
 
@@ -78,8 +106,8 @@ impl Lowering<'_> {
         guard.as_ref().map_or(Some(None), |guard| self.condition(guard).map(Some))
     }
 
-    fn select(&mut self, items: &[ast::Expr]) -> Option<Steps> {
-        let Some(first) = items.first() else { return Some(Vec::new()) };
+    fn select(&mut self, items: &[ast::Expr]) -> Option<Lowered> {
+        let Some(first) = items.first() else { return Some(Lowered::Steps(Vec::new())) };
         if !matches!(first.kind, ExprKind::Field(_)) {
             return self.reshape(Reshaping::Pick, items);
         }
@@ -92,7 +120,7 @@ impl Lowering<'_> {
         step(Select::fields(names))
     }
 
-    fn reshape(&mut self, how: Reshaping, numbers: &[ast::Expr]) -> Option<Steps> {
+    fn reshape(&mut self, how: Reshaping, numbers: &[ast::Expr]) -> Option<Lowered> {
         let (allowed, wanted) = match how {
             Reshaping::Pick => (i64::MIN..=i64::MAX, "a position is a whole number".to_owned()),
             Reshaping::Limit => (0..=i64::MAX, "a bound of `limit` is a whole number, 0 or more".to_owned()),
@@ -101,19 +129,15 @@ impl Lowering<'_> {
                 (0..=most, format!("a bound of `ensure` is a whole number from 0 to {most}"))
             }
         };
-        let check = move |value: &Value| match value.cell().as_i64() {
+        let check = Check::new(move |value| match value.cell().as_i64() {
             Some(number) if allowed.contains(&number) => Ok(()),
             _ => Err(wanted.clone()),
-        };
+        });
         step(Reshape { how, numbers: self.each(numbers, |this, number| this.setting(number, check.clone()))? })
     }
 
     /// A value that tunes a clause: a constant or an expression over variables, which must pass `check`.
-    pub(super) fn setting(
-        &mut self,
-        value: &ast::Expr,
-        check: impl Fn(&Value) -> Result<(), String> + Send + Sync + 'static,
-    ) -> Option<Expr> {
+    pub(super) fn setting(&mut self, value: &ast::Expr, check: Check) -> Option<Expr> {
         fn reads_event(expr: &Expr) -> bool {
             !matches!(expr, Expr::Variable(..))
                 && (matches!(expr, Expr::Field(_)) || expr.children().iter().any(reads_event))

@@ -3,14 +3,18 @@
 //! Whatever cannot be lowered is reported and left out, and the rest is still looked at. The app is of use only if
 //! the report has no errors.
 
+mod aggregate;
 mod annotation;
 mod arguments;
 mod block;
 mod call;
 mod clause;
 mod expression;
+mod pattern;
 mod query;
+mod statistics;
 mod variable;
+mod window;
 
 use hashbrown::{HashMap, HashSet};
 use weir_operators::block::Registry;
@@ -38,6 +42,8 @@ pub fn program(program: &ast::Program, name: &str, blocks: Registry, report: &mu
     program.variables.iter().for_each(|variable| lowering.variable(variable));
     program.streams.iter().for_each(|stream| lowering.stream(stream));
     lowering.define_blocks(&program.blocks);
+    let statistics = program.app.as_ref().and_then(|annotation| lowering.statistics(annotation));
+    lowering.app.queries.extend(statistics);
     lowering.queries(&program.queries);
     lowering.warn_of_missing_dollars();
     lowering.app

@@ -6,7 +6,7 @@ use weir_operators::plan::{Flow, Query};
 
 use super::Lowering;
 use crate::catalog::StreamDef;
-use crate::wisdom::ast::{self, Pattern, Target};
+use crate::wisdom::ast::{self, Target};
 
 /// The stream whose events assign the trainable variables.
 const THRESHOLDS: &str = "_ThresholdStream";
@@ -82,18 +82,6 @@ impl Lowering<'_> {
                 self.twice("query name", &ast::Name { text, span: query.annotations[0].name.span });
                 None
             }
-        }
-    }
-
-    fn source(&mut self, source: &Pattern, per: &[ast::Name]) -> Option<Flow> {
-        match source {
-            Pattern::Step(step) if step.condition.is_none() && step.count.is_none() && step.alias.is_none() => {
-                if let Some(key) = per.first() {
-                    return self.report.fail(key.span, "`per` belongs to a pattern", "write `partition by` instead");
-                }
-                self.readable_stream(&step.stream).map(Flow::Read)
-            }
-            _ => self.report.fail(ast::Span::default(), "patterns are not supported", "read a stream"),
         }
     }
 }

@@ -77,15 +77,10 @@ impl Lowering<'_> {
 
     /// Requires that the value of `expr` passes `check`. A constant is checked now. If `expr` follows one variable,
     /// so are that variable's first value and, when they come, all its later ones.
-    pub(super) fn demand(
-        &mut self,
-        expr: &Expr,
-        span: Span,
-        check: impl Fn(&Value) -> Result<(), String> + Send + Sync + 'static,
-    ) -> Option<()> {
+    pub(super) fn demand(&mut self, expr: &Expr, span: Span, check: Check) -> Option<()> {
         let (expr, mut names) = (expr.clone(), Vec::new());
         expr.add_variables(&mut names);
-        let verdict = move |result: Option<Result<Value, String>>| result.map_or(Ok(()), |value| check(&value?));
+        let verdict = move |result: Option<Result<Value, String>>| result.map_or(Ok(()), |value| check.apply(&value?));
         match &names[..] {
             [] => verdict(expr.constant()).map_or_else(|cause| self.report.fail(span, cause, "change the value"), Some),
             [name] => {

@@ -87,6 +87,23 @@ fn mistakes_in_values() {
 }
 
 #[test]
+fn mistakes_in_windows_aggregates_and_patterns() {
+    in_query("window.§tumbing(5)", "did you mean `tumbling`?");
+    in_query("window.§hopping(5)", "needs `hop`");
+    in_query("window.length(5, §6)", "too many");
+    in_query("window.length(§0)", "at least 1");
+    in_query("window.length(§$word)", "first value");
+    in_query("window.tumbling(§span)", "with its `$`");
+    in_query("aggregate §summ(a) as s", "did you mean `sum`?");
+    in_query("aggregate percentile(a, §101) as p", "0 to 100");
+    in_query("aggregate min(a) as m, max(a) as §m", "given twice");
+    in_query("as a §within 5", "no arrow");
+    in_query("as a -> §Ot as b", "did you mean `Out`?");
+    in_query("per §device", "partition by");
+    one("@app(name='a', stats=§'Stats') @config(stats=true) def stream S;", "unknown stream");
+}
+
+#[test]
 fn mistakes_in_blocks() {
     in_query("block.§summ(a) as total", "did you mean `sum`?");
     in_query("block.sum(a) as (§summ as total)", "did you mean `sum`?");
@@ -100,6 +117,7 @@ fn mistakes_in_blocks() {
 fn warnings_do_not_refuse() {
     in_query("filter a > §span", "write `$span`");
     in_query("map upper(§'name') as b", "leave out the quotes");
+    in_query("partition by k window.§externalTimeBatch(ts, 5)", "that key's next event");
     in_query("filter §line matches 'a+'", "left side");
     assert!(compile("p", "p", &format!("{DEFINITIONS}from In filter a > span insert into Out")).is_ok());
 }

@@ -54,6 +54,16 @@ fn feedback_through_a_keyed_variable_is_per_key() {
 }
 
 #[test]
+fn a_keyed_variable_is_read_in_and_after_a_pattern() {
+    let program = "def stream In; def stream Out; def variable top per k = 5;
+                   from In[x > $top] as a -> In[x == 0] as b per k map $top as top select a.k, top insert into Out;";
+    let event = |(k, x)| on("In", json!({"k": k, "x": x}));
+    let events = [("a", 7), ("b", 7), ("a", 0), ("b", 0), ("b", 9), ("b", 0)].map(event);
+    let log = lines([json!({"set": {"top": 8}, "key": "b"})].into_iter().chain(events));
+    check(program, &log, &lines([("a", 5), ("b", 8)].map(|(k, top)| on("Out", json!({"a.k": k, "top": top})))));
+}
+
+#[test]
 fn an_unusable_value_is_rejected_and_the_old_one_stands() {
     let program = "def stream In; def stream Rules; def stream Out; def variable rule = '^a';
                    from Rules update rule; from In filter $rule matches s insert into Out;";
