@@ -59,7 +59,8 @@ impl Crew {
             AllocatorBuilder::Process(builder) => Allocator::Process(builder.build()),
             AllocatorBuilder::Tcp(builder) => Allocator::Tcp(builder.build()),
         };
-        let mut worker = Worker::new(Default::default(), allocator, None);
+        // Without a timer, timely takes a worker to be busy always, and never parks it.
+        let mut worker = Worker::new(Default::default(), allocator, Some(std::time::Instant::now()));
         let site = Rc::new(RefCell::new(Site::new(worker.index(), worker.peers(), local_workers)));
         let shared = Shared { site, recipient: Rc::new(RefCell::new(recipient)), gate };
         let mut inputs = None;
