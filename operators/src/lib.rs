@@ -14,6 +14,7 @@ pub mod keyed;
 pub mod operator;
 pub mod pattern;
 pub mod plan;
+pub mod subscription;
 pub mod rules;
 pub mod statistics;
 pub mod window;
