@@ -5,6 +5,7 @@
 
 pub mod aggregate;
 pub mod block;
+pub mod broker;
 pub mod clause;
 pub mod control;
 pub mod data;
@@ -14,7 +15,8 @@ pub mod keyed;
 pub mod operator;
 pub mod pattern;
 pub mod plan;
-pub mod subscription;
+pub mod port;
 pub mod rules;
 pub mod statistics;
+pub mod subscription;
 pub mod window;

@@ -40,7 +40,7 @@ impl Engine {
         let app = &compiled.app;
         let streams = app.streams.iter().map(|stream| (stream.name.clone(), app.full_name(&stream.name))).collect();
         let wall_clock = start_time.is_none() && app.playback.is_none();
-        host.install(compiled)?;
+        host.install(compiled, false)?;
         start_time.map(|time| host.runtime.advance(None, time)).transpose()?;
         let ticks = host.runtime.graph()?.nodes.iter().any(|node| node.clause.needs_clock()) && wall_clock;
         let warnings = std::mem::take(&mut host.warnings);

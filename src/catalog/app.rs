@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use weir_operators::clause::Check;
+use weir_operators::control::{Scope, Setting};
 use weir_operators::data::{Name, Value};
 use weir_operators::expr::Expr;
 use weir_operators::plan::{Clause, Query};
+use weir_operators::port::{Export, Import};
 
 /// The full name of an app's stream, variable or query. Plans and expressions use only full names.
 pub fn full_name(app: &str, name: &str) -> Name {
@@ -48,8 +50,12 @@ pub enum Dialect {
 pub struct StreamDef {
     /// The name within the app.
     pub name: Name,
-    /// Its annotations: `config`, `source`, `sink`, `export` and `import`. SQL stream options are lowered to the same.
+    /// Its annotations: `config`, `source` and `sink`. SQL stream options are lowered to the same.
     pub annotations: Vec<Annotation>,
+    /// How it is exported, if it is.
+    pub export: Option<Arc<Export>>,
+    /// What it imports, if anything.
+    pub import: Option<Arc<Import>>,
     /// The fields that are declared as text: a CSV cell such as `1.50` is then read as it is written.
     pub text_fields: Vec<Name>,
     /// What outside events go through on their way in, such as casts to declared types.
@@ -116,6 +122,21 @@ impl App {
     /// A variable.
     pub fn variable(&self, name: &str) -> Option<&VariableDef> {
         self.variables.iter().find(|variable| variable.name == name)
+    }
+
+    /// Its variables that `other` does not have with the same name and key.
+    pub fn variables_not_in<'a>(&'a self, other: &'a App) -> impl Iterator<Item = &'a VariableDef> {
+        self.variables.iter().filter(|own| other.variable(&own.name).is_none_or(|theirs| theirs.key != own.key))
+    }
+
+    /// The settings that start the variables which it does not keep from the app that it replaces.
+    pub fn first_values(&self, replaced: &App) -> Vec<Setting> {
+        let first = |variable: &VariableDef| Setting {
+            variable: self.full_name(&variable.name),
+            scope: Scope::default(),
+            value: Some(variable.initial.clone()),
+        };
+        self.variables_not_in(replaced).map(first).collect()
     }
 }
 

@@ -1,10 +1,50 @@
 //! Finds streams and variables by the names that users give: `name`, or `app.name`.
 
+use hashbrown::HashMap;
 use weir_operators::clause::same_letters;
 use weir_operators::data::Name;
 
 use super::{App, Catalog, Dialect, StreamDef, VariableDef};
 use crate::diagnostic::Diagnostic;
+
+/// An index of the streams of one catalog, for names that come with every batch of events.
+#[derive(Debug, Default)]
+pub struct Directory {
+    /// The place of the app and of the stream for each name; none if it could mean several.
+    exact: HashMap<Name, Option<(usize, usize)>>,
+    /// The same for SQL streams, in upper case.
+    any_case: HashMap<Name, Option<(usize, usize)>>,
+}
+
+impl Directory {
+    /// Indexes a catalog.
+    pub fn new(catalog: &Catalog) -> Directory {
+        let mut directory = Directory::default();
+        for (index, app) in catalog.apps.iter().enumerate() {
+            for (place, stream) in (0..).map(|nth| Some((index, nth))).zip(&app.streams) {
+                for name in [stream.name.clone(), app.full_name(&stream.name)] {
+                    if app.dialect == Dialect::Sql {
+                        directory
+                            .any_case
+                            .entry(name.to_uppercase().into())
+                            .and_modify(|it| *it = None)
+                            .or_insert(place);
+                    }
+                    directory.exact.entry(name).and_modify(|it| *it = None).or_insert(place);
+                }
+            }
+        }
+        directory
+    }
+
+    /// [`Catalog::find_stream`], for the catalog that was indexed. An empty directory serves any catalog, slowly.
+    pub fn find_stream<'a>(&self, catalog: &'a Catalog, name: &str) -> Result<(&'a App, &'a StreamDef), Diagnostic> {
+        match self.exact.get(name).or_else(|| self.any_case.get(&*name.to_uppercase())) {
+            Some(&Some((app, stream))) => Ok((&catalog.apps[app], &catalog.apps[app].streams[stream])),
+            _ => catalog.find_stream(name),
+        }
+    }
+}
 
 impl Catalog {
     /// The stream that `name` means.

@@ -2,12 +2,16 @@
 
 mod app;
 mod lookup;
+mod ports;
+mod successors;
 
 use hashbrown::HashSet;
 use weir_operators::data::Name;
 use weir_operators::plan::{Plan, Stream};
 
 pub use app::{Annotation, App, Dialect, Options, StreamDef, VariableDef, full_name};
+pub use lookup::Directory;
+pub use ports::{EXPORT_KEYS, IMPORT_KEYS, Mistake};
 
 /// The stream on which the rows of one-off queries are delivered, a group for each query.
 pub const RESULTS: &str = "_results";
@@ -55,7 +59,22 @@ impl Catalog {
         if self.apps.len() > 1 { app.full_name(name) } else { name.clone() }
     }
 
-    /// The plan of all the apps together.
+    /// This catalog with one more app, or with `app` in place of the one with its name.
+    pub fn with(&self, app: App) -> Catalog {
+        let mut catalog = self.clone();
+        catalog.insert(app);
+        catalog
+    }
+
+    /// Adds an app, or puts it in place of the one with its name.
+    pub fn insert(&mut self, app: App) {
+        match self.apps.iter_mut().find(|old| old.name == app.name) {
+            Some(old) => *old = app,
+            None => self.apps.push(app),
+        }
+    }
+
+    /// The plan of all the apps together, before their ports are [wired](weir_operators::broker::Wiring::rewire).
     pub fn plan(&self, exits: &Exits) -> Plan {
         let queries = self.apps.iter().flat_map(|app| &app.queries);
         let read: HashSet<_> = queries.clone().flat_map(|query| query.flow.reads()).collect();
@@ -65,7 +84,8 @@ impl Catalog {
         let named: HashSet<_> = named.map(|(app, stream)| app.full_name(&stream.name)).collect();
         let stream = |(app, stream): (&App, &StreamDef)| {
             let name = app.full_name(&stream.name);
-            let loose = (stream.written || written.contains(&name)) && !read.contains(&name) && !stream.internal;
+            let fed = stream.written || stream.import.is_some() || written.contains(&name);
+            let loose = fed && !read.contains(&name) && stream.export.is_none() && !stream.internal;
             let delivered = match exits {
                 Exits::LooseEnds { sinks, .. } => {
                     loose || named.contains(&name) || *sinks && stream.annotated("sink").next().is_some()
@@ -79,10 +99,16 @@ impl Catalog {
                 any_case: app.dialect == Dialect::Sql,
                 entry: Some(stream.entry.clone()),
                 exit: delivered.then(|| stream.exit.clone()),
+                export: stream.export.clone(),
+                import: stream.import.clone(),
             }
         };
         let results =
             Stream { name: RESULTS.into(), entry: Some(Vec::new()), exit: Some(Vec::new()), ..Stream::default() };
-        Plan { streams: self.streams().map(stream).chain([results]).collect(), queries: queries.cloned().collect() }
+        Plan {
+            streams: self.streams().map(stream).chain([results]).collect(),
+            queries: queries.cloned().collect(),
+            bridges: Vec::new(),
+        }
     }
 }

@@ -3,12 +3,17 @@
 //! `weir run`, the server and the Rust API all drive a [`Host`], which is why a log replays as the server ran it.
 
 mod command;
+mod connections;
+mod deploy;
+mod ports;
 mod variables;
 mod wisdom;
 
 use weir_operators::dataflow::{Delivery, Failed, Settings};
 
 pub use command::{Command, Entry, Segment, Set};
+pub use connections::{Connections, Mismatch};
+pub use ports::ImportChange;
 
 use crate::Error;
 use crate::diagnostic::Diagnostic;
@@ -40,17 +45,16 @@ impl Host {
     pub fn apply(&mut self, command: &Command) -> Result<(), Error> {
         match command {
             Command::Set(set) => self.set(set),
-            Command::Undeploy(app) => {
-                let app = self.runtime.catalog().find_app(app)?.name.clone();
-                Ok(self.runtime.undeploy(&app)?)
-            }
+            Command::Undeploy(app) => self.undeploy(app),
             Command::Tick(_) => Ok(()),
             Command::End => Ok(self.runtime.end()?),
             Command::Unreadable(cause) => Err(Error::refused(cause)),
             Command::Sql(_) => Err(Error::refused("SQL is not supported")),
-            Command::Deploy { app, text, .. } => self.deploy_wisdom(app.as_deref(), text),
-            Command::Export { .. } | Command::Import { .. } => {
-                Err(Error::refused("imports and exports are not supported"))
+            Command::Deploy { app, text, force } => self.deploy_wisdom(app.as_deref(), text, *force),
+            Command::Export { stream, properties } => self.set_export(stream, properties),
+            Command::Import { stream, query, subscription, filter } => {
+                let (query, subscription, filter) = (query.as_deref(), subscription.as_deref(), filter.as_deref());
+                self.set_import(stream, ImportChange { query, subscription, filter })
             }
             Command::Snapshot(_) => Err(Error::refused("snapshots are not supported")),
         }

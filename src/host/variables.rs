@@ -40,6 +40,9 @@ impl Host {
         if let Some((time, now)) = set.at.zip(self.runtime.now(first_app.as_deref())).filter(|(time, now)| time < now) {
             return Err(Error::refused(format!("the time {time} is past: the clock is at {now}")));
         }
+        if set.at.is_none() {
+            self.runtime.check_steering(&settings)?;
+        }
         if set.keep_type {
             settings.iter().try_for_each(|setting| self.check_type(setting))?;
         }

@@ -16,24 +16,23 @@ impl Host {
             let message = format!("{file}: another program is also called `{}`", compiled.app.name);
             return Err(Diagnostic::error(message).hint("name each with @app(name='...')").into());
         }
-        self.install(compiled)
+        self.install(compiled, false)
     }
 
     /// Adds or replaces an app, which is named by its `@app`, by `name`, or by both alike.
-    pub(super) fn deploy_wisdom(&mut self, name: Option<&str>, text: &str) -> Result<(), Error> {
+    pub(super) fn deploy_wisdom(&mut self, name: Option<&str>, text: &str, force: bool) -> Result<(), Error> {
         let compiled = wisdom::compile(name.unwrap_or("program"), name.unwrap_or_default(), text)?;
         match (name, compiled.app.name.as_str()) {
             (_, "") => Err(Diagnostic::error("the app has no name").hint("start it with @app(name='...')").into()),
             (Some(name), own) if name != own => {
                 Err(Error::refused(format!("the program calls itself `{own}`, but is deployed as `{name}`")))
             }
-            _ => self.install(compiled),
+            _ => self.install(compiled, force),
         }
     }
 
     /// Adds or replaces a compiled app.
-    pub fn install(&mut self, Compiled { app, warnings }: Compiled) -> Result<(), Error> {
-        self.warnings.extend(warnings);
-        Ok(self.runtime.deploy(app)?)
+    pub fn install(&mut self, Compiled { app, warnings }: Compiled, force: bool) -> Result<(), Error> {
+        self.deploy(app, force).map(|()| self.warnings.extend(warnings))
     }
 }

@@ -1,6 +1,7 @@
 //! All that a runtime holds apart from its apps, as of one position.
 
 use serde::{Deserialize, Serialize};
+use weir_operators::broker::Wiring;
 use weir_operators::dataflow::{Failed, Pending, Save, Snapshot};
 
 use super::Runtime;
@@ -50,6 +51,7 @@ impl Runtime {
         let position = checkpoint.position.max(self.position());
         self.open.epoch.positions = position..position;
         (self.catalog, self.clocks) = (catalog, checkpoint.clocks);
+        self.wiring = Wiring::restored(&checkpoint.snapshot.settings);
         self.restructuring.get_or_insert_default().restored = checkpoint.snapshot;
         self.graph().map(drop)
     }

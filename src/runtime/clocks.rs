@@ -81,6 +81,10 @@ impl Clocks {
         self.0[clock].schedule.entry(time).or_default().push(settings);
     }
 
+    pub fn scheduled(&self) -> impl Iterator<Item = &Setting> {
+        self.0.iter().flat_map(|dial| dial.schedule.values()).flatten().flatten()
+    }
+
     /// The time of the first change that waits for a clock.
     pub fn next_due(&self, clock: usize) -> Option<i64> {
         self.0[clock].schedule.keys().next().copied()

@@ -69,7 +69,7 @@ impl Runtime {
         let Arrivals { len, parts, times } = &self.staged.arrivals;
         let mut own: Vec<(usize, Vec<i64>)> = Vec::new();
         for part in parts {
-            let Ok((app, _)) = self.catalog.find_stream(&part.stream) else { continue };
+            let Ok((app, _)) = self.find_stream(&part.stream) else { continue };
             let played_back = |field| {
                 let column = part.batch.column(field);
                 (0..part.batch.len()).map(|row| instant(column.cell(row)).unwrap_or(Clock::UNSET)).collect()
@@ -108,11 +108,7 @@ impl Runtime {
                 self.open.epoch.origins.push(Origin { file, positions, lines });
             }
             let entry = self.graph.entries.get(stream).copied().map_or_else(
-                || {
-                    self.catalog
-                        .find_stream(stream)
-                        .map(|(app, stream)| self.graph.entries[&app.full_name(&stream.name)])
-                },
+                || self.find_stream(stream).map(|(app, stream)| self.graph.entries[&app.full_name(&stream.name)]),
                 Ok,
             );
             match entry {

@@ -7,10 +7,12 @@ mod arrivals;
 mod checkpoint;
 mod clocks;
 mod events;
+mod ports;
 mod structure;
 
 use std::sync::Arc;
 
+use weir_operators::broker::Wiring;
 use weir_operators::control::{Change, Setting};
 use weir_operators::data::{Batch, Each, Epoch, Lines, Name, Origin, Rejection, Stamp};
 use weir_operators::dataflow::{
@@ -22,9 +24,8 @@ pub use arrivals::{Arrivals, Holder, Part};
 pub use checkpoint::{Checkpoint, PendingCheckpoint};
 pub use structure::heirs;
 
-#[cfg(doc)]
-use crate::catalog::App;
-use crate::catalog::{Catalog, Exits};
+use crate::catalog::{App, Catalog, Directory, Exits, StreamDef};
+use crate::diagnostic::Diagnostic;
 use clocks::Clocks;
 use events::Staged;
 use structure::Restructuring;
@@ -35,6 +36,10 @@ pub struct Runtime {
     exits: Exits,
     engine: Engine,
     graph: Arc<Graph>,
+    /// The ports of the graph.
+    wiring: Wiring,
+    /// Empty while the catalog is ahead of the graph.
+    directory: Directory,
     /// Present while the catalog is ahead of the graph. No event passes, and no clock moves, until it has caught up.
     restructuring: Option<Restructuring>,
     clocks: Clocks,
@@ -61,6 +66,8 @@ impl Runtime {
             exits: Exits::default(),
             engine: Engine::start(settings, deliver)?,
             graph: Arc::default(),
+            wiring: Wiring::default(),
+            directory: Directory::default(),
             restructuring: Some(Restructuring::default()),
             clocks: Clocks::default(),
             open: Input::default(),
@@ -72,6 +79,11 @@ impl Runtime {
     /// The deployed apps.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    /// [`Catalog::find_stream`], at a cost that does not grow with the number of streams.
+    pub fn find_stream(&self, name: &str) -> Result<(&App, &StreamDef), Diagnostic> {
+        self.directory.find_stream(&self.catalog, name)
     }
 
     /// A handle for running jobs on the workers.
@@ -102,6 +114,11 @@ impl Runtime {
             Some(now) if now >= time => self.set(settings),
             _ => self.clocks.schedule(app, time, settings),
         }
+    }
+
+    /// The settings that wait for a clock.
+    pub fn scheduled(&self) -> impl Iterator<Item = &Setting> {
+        self.clocks.scheduled()
     }
 
     /// Gives an app a clock of its own, which only [`Part::times`] and [`Runtime::advance`] for that app move.

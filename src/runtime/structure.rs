@@ -5,13 +5,12 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use weir_operators::control::{Scope, Setting};
 use weir_operators::data::{Epoch, Name};
 use weir_operators::dataflow::{Failed, Input, Rendering, Save, Snapshot};
 use weir_operators::plan::{Graph, Node};
 
 use super::Runtime;
-use crate::catalog::{App, Catalog, Exits, VariableDef, full_name};
+use crate::catalog::{App, Catalog, Directory, Exits, StreamDef, full_name};
 
 /// What is left to do for the graph to catch up with the catalog.
 #[derive(Default)]
@@ -19,6 +18,10 @@ pub(super) struct Restructuring {
     /// An empty epoch, just before the change, in which the old graph can hand over its state.
     handover: Option<Epoch>,
     forgotten: Vec<Name>,
+    /// Whether a new app has a term that follows a variable.
+    pub(super) steers: bool,
+    /// See [`App::successors`].
+    successors: HashMap<Name, Name>,
     /// The state of a checkpoint, for the first graph.
     pub(super) restored: Snapshot,
 }
@@ -27,28 +30,19 @@ impl Runtime {
     /// Adds an app, or replaces the one with its name. A replacement keeps the values of the variables that both have,
     /// and the state of every clause that can take it over.
     pub fn deploy(&mut self, app: App) -> Result<(), Failed> {
-        let old = self.catalog.apps.iter().position(|old| old.name == app.name);
-        if old.is_some() {
+        let old = self.catalog.app(&app.name).cloned().unwrap_or_default();
+        if old.name == app.name {
             self.graph()?;
         }
-        let before = old.map_or(Vec::new(), |old| self.catalog.apps[old].variables.clone());
-        let among = |variable: &VariableDef, others: &[VariableDef]| {
-            others.iter().any(|other| other.name == variable.name && other.key == variable.key)
-        };
-        let gone = before.iter().filter(|variable| !among(variable, &app.variables));
-        self.begin_restructuring()?.forgotten.extend(gone.map(|variable| app.full_name(&variable.name)));
-        self.set(app.variables.iter().filter(|variable| !among(variable, &before)).map(|variable| Setting {
-            variable: app.full_name(&variable.name),
-            scope: Scope::default(),
-            value: Some(variable.initial.clone()),
-        }));
+        let restructuring = self.begin_restructuring()?;
+        restructuring.forgotten.extend(old.variables_not_in(&app).map(|variable| app.full_name(&variable.name)));
+        restructuring.successors.extend(old.successors(&app));
+        restructuring.steers |= app.streams.iter().any(StreamDef::is_steered);
+        self.set(app.first_values(&old));
         if app.playback.is_some() {
             self.separate_clock(&app.name);
         }
-        match old {
-            Some(old) => self.catalog.apps[old] = app,
-            None => self.catalog.apps.push(app),
-        }
+        self.catalog.insert(app);
         Ok(())
     }
 
@@ -77,17 +71,28 @@ impl Runtime {
 
     /// The graph of the apps as they are now.
     pub fn graph(&mut self) -> Result<&Arc<Graph>, Failed> {
-        if let Some(Restructuring { handover, forgotten, restored: mut snapshot }) = self.restructuring.take() {
-            let graph = Arc::new(Graph::new(&self.catalog.plan(&self.exits)).map_err(Failed)?);
-            let moving: hashbrown::HashSet<_> = heirs(&self.graph, &graph)
-                .filter_map(|(old, new)| new.filter(|new| !new.continues(old)).map(|new| new.id.clone()))
+        if let Some(Restructuring { handover, forgotten, successors, restored: mut snapshot, .. }) =
+            self.restructuring.take()
+        {
+            let mut plan = self.catalog.plan(&self.exits);
+            let (wiring, terms) = self.wiring.rewire(&mut plan);
+            let graph = Arc::new(Graph::new(&plan).map_err(Failed)?);
+            let moving: HashMap<_, _> = heirs(&self.graph, &graph, &successors)
+                .filter_map(|(old, new)| {
+                    new.filter(|new| !new.continues(old)).map(|new| (old.id.clone(), new.id.clone()))
+                })
                 .collect();
             if let Some(epoch) = handover.filter(|_| !moving.is_empty()) {
-                snapshot =
-                    self.engine.submit_and_save(Input { epoch, ..Input::default() }, Save::Nodes(moving))?.wait()?;
+                let save = Save::Nodes(moving.keys().cloned().collect());
+                let states = self.engine.submit_and_save(Input { epoch, ..Input::default() }, save)?.wait()?.states;
+                snapshot.states =
+                    states.into_iter().filter_map(|(id, state)| Some((moving.get(&id)?.clone(), state))).collect();
             }
             self.engine.render(Rendering { graph: graph.clone(), snapshot, forgotten });
-            self.graph = graph;
+            (self.graph, self.wiring, self.directory) = (graph, wiring, Directory::new(&self.catalog));
+            if !terms.is_empty() {
+                self.set(terms);
+            }
         }
         Ok(&self.graph)
     }
@@ -99,16 +104,28 @@ impl Runtime {
             self.take_positions(1);
             handover = Some(self.close_epoch().epoch);
         }
-        self.staged.times = None;
+        (self.staged.times, self.directory) = Default::default();
         Ok(self.restructuring.get_or_insert_with(|| Restructuring { handover, ..Restructuring::default() }))
     }
 }
 
-/// Each node of `old` that has state, with the node of `new` that takes it over, if one does.
-pub fn heirs<'a>(old: &'a Graph, new: &'a Graph) -> impl Iterator<Item = (&'a Node, Option<&'a Node>)> {
+/// Each node of `old` that has state, with the node of `new` that takes it over, if one does. `successors` has
+/// the queries whose ids change.
+pub fn heirs<'a>(
+    old: &'a Graph,
+    new: &'a Graph,
+    successors: &'a HashMap<Name, Name>,
+) -> impl Iterator<Item = (&'a Node, Option<&'a Node>)> {
     let by_id: HashMap<_, _> = new.nodes.iter().filter_map(|node| Some((&node.id, (node, node.layout()?)))).collect();
     old.nodes.iter().filter_map(move |node| {
         let saved = node.layout()?;
-        Some((node, by_id.get(&node.id).filter(|(_, layout)| layout.accepts(&saved)).map(|(heir, _)| *heir)))
+        let renamed = successors.get(&node.owner).map(|query| node.id.replacen(&*node.owner, query, 1).into());
+        Some((
+            node,
+            by_id
+                .get(renamed.as_ref().unwrap_or(&node.id))
+                .filter(|(_, layout)| layout.accepts(&saved))
+                .map(|(heir, _)| *heir),
+        ))
     })
 }

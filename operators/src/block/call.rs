@@ -8,6 +8,7 @@ use crate::clause::Check;
 use crate::data::{Name, Value};
 use crate::expr::{Expr, list};
 use crate::plan::{Clause, Flow};
+use crate::port::OwnPorts;
 
 /// `block.NAME(ARGUMENTS) as OUTPUTS`.
 #[derive(Clone, Debug)]
@@ -112,6 +113,8 @@ pub(super) struct Wiring {
     pub outputs: Vec<(usize, Name)>,
     /// Whether the block has a clock and timers in this call.
     pub timed: bool,
+    /// The ports of the query, if the block uses them.
+    pub ports: OwnPorts,
 }
 
 impl Wiring {
@@ -125,6 +128,7 @@ impl Wiring {
         };
         let times = |found: &Argument| given[found.position].is_some() && signature.timed_with.contains(&found.name);
         Ok(Wiring {
+            ports: OwnPorts::default(),
             inputs: signature.inputs.iter().map(|input| expression(input).map(unquote)).collect::<Result<_, _>>()?,
             parameters: signature.parameters.iter().map(expression).collect::<Result<_, _>>()?,
             outputs: match_outputs(&signature, &call.outputs)?,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::call::Wiring;
 use crate::clause::Ungroup;
-use crate::data::{Batch, Column, Needs, Shape};
+use crate::data::{Batch, Column, Name, Needs, Shape};
 use crate::expr::Expr;
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::{Clause, Layout, Rekey};
+use crate::port::OwnPorts;
 
 /// The field in which a pooled block finds the partition that an event was in.
 pub(super) const PARTITION: &str = "(partition)";
@@ -17,6 +18,7 @@ pub(super) const PARTITION: &str = "(partition)";
 pub(super) type Start = dyn Fn(Wiring) -> Box<dyn Operator> + Send + Sync;
 
 /// A call of a block.
+#[derive(Clone)]
 pub(super) struct Invocation {
     pub wiring: Wiring,
     pub layout: Layout,
@@ -68,6 +70,21 @@ impl Clause for Invocation {
 
     fn layout(&self) -> Option<Layout> {
         Some(self.layout.clone())
+    }
+
+    fn reads(&self) -> Vec<Name> {
+        let mut names = self.writes();
+        self.expressions().iter().for_each(|expr| expr.add_variables(&mut names));
+        names
+    }
+
+    fn writes(&self) -> Vec<Name> {
+        self.wiring.ports.variables()
+    }
+
+    fn with_ports(&self, ports: &OwnPorts) -> Option<Arc<dyn Clause>> {
+        let bound = || Invocation { wiring: Wiring { ports: ports.clone(), ..self.wiring.clone() }, ..self.clone() };
+        self.wiring.signature.ported.then(|| Arc::new(bound()) as _)
     }
 
     fn needs_clock(&self) -> bool {

@@ -11,6 +11,7 @@ use super::signature::Role;
 use super::step::Results;
 use super::timer::{Order, Timers};
 use super::{Block, Saved, Step};
+use crate::control::Setting;
 use crate::data::{Batch, Row, Value};
 use crate::expr::Expr;
 use crate::keyed::{Activation, Deadline, Logic, Setup};
@@ -59,6 +60,7 @@ pub(super) struct Runner<B> {
     has_levels: bool,
     results: Results,
     orders: Vec<Order>,
+    requests: Vec<Setting>,
 }
 
 impl<B: Block> Runner<B> {
@@ -73,6 +75,7 @@ impl<B: Block> Runner<B> {
             has_levels: wiring.signature.inputs.iter().any(|input| input.role == Role::Level),
             results: Results::new(&wiring),
             orders: Vec::new(),
+            requests: Vec::new(),
             wiring,
         }
     }
@@ -90,22 +93,25 @@ impl<B: Block> Runner<B> {
     fn step(
         &mut self,
         kept: &mut Kept<B::State>,
-        activation: &Activation<'_>,
+        activation: &mut Activation<'_>,
         call: impl FnOnce(&B, &mut B::State, &mut Step<'_>) -> Result<(), String>,
     ) -> Result<Option<i64>, String> {
         self.follow_parameters(activation);
         let block = self.block.as_ref().map_err(String::clone)?;
         let levels = kept.extras.as_ref().map_or(&[][..], |extras| &extras.levels);
-        let (results, orders) = (&mut self.results, &mut self.orders);
-        let mut step = Step { wiring: &self.wiring, activation, levels, results, orders };
+        let (results, orders, requests) = (&mut self.results, &mut self.orders, &mut self.requests);
+        let mut step = Step { wiring: &self.wiring, activation, levels, results, orders, requests };
         let before = B::ROLLS_BACK.then(|| kept.state.clone());
         let outcome = contain(|| call(block, &mut kept.state, &mut step).map(|()| block.deadline(&kept.state)));
         if outcome.is_err() {
             self.results.discard();
             self.orders.clear();
+            self.requests.clear();
             if let Some(before) = before {
                 kept.state = before;
             }
+        } else if !self.requests.is_empty() {
+            self.requests.drain(..).for_each(|setting| activation.change(setting));
         }
         outcome
     }

@@ -100,6 +100,7 @@ pub struct Signature {
     pub(super) timed: bool,
     pub(super) timed_with: Vec<Name>,
     pub(super) pooled: bool,
+    pub(super) ported: bool,
 }
 
 const NOTHING: Option<Expr> = Some(Expr::Literal(Value::Null));
@@ -169,6 +170,12 @@ impl Signature {
     /// Gives the block one state for all partitions, on one worker. Its events have its outputs and nothing else.
     pub fn pooled(self) -> Signature {
         Signature { pooled: true, ..self }
+    }
+
+    /// Lets the block use the [input](super::Step::input_port) and [output](super::Step::output_port) ports of its
+    /// query. If the query imports or exports, the block then runs on one worker, one event at a time.
+    pub fn with_ports(self) -> Signature {
+        Signature { ported: true, ..self }
     }
 
     /// The inputs and parameters, in positional order.

@@ -4,8 +4,10 @@ use super::Timer;
 use super::call::Wiring;
 use super::signature::Role;
 use super::timer::Order;
+use crate::control::Setting;
 use crate::data::{Cell, Name, Value};
 use crate::keyed::Activation;
+use crate::port::{InputPort, OutputPort};
 
 /// An input or an output: its name, or its index among the inputs or the outputs of the signature.
 pub trait Port: Copy {
@@ -76,6 +78,7 @@ pub struct Step<'a> {
     pub(super) levels: &'a [Value],
     pub(super) results: &'a mut Results,
     pub(super) orders: &'a mut Vec<Order>,
+    pub(super) requests: &'a mut Vec<Setting>,
 }
 
 impl<'a> Step<'a> {
@@ -183,6 +186,25 @@ impl<'a> Step<'a> {
     /// Cancels all the timers that the partition has set.
     pub fn cancel_timers(&mut self) {
         self.orders.push(Order::CancelAll);
+    }
+
+    /// The import that the block's query reads. It fails unless the signature is
+    /// [`with_ports`](super::Signature::with_ports).
+    pub fn input_port(&mut self) -> Result<InputPort<'_>, String> {
+        self.require_ports().map(|()| self.wiring.ports.input(self.activation.moment(), self.requests))
+    }
+
+    /// The export that the block's query writes, likewise.
+    pub fn output_port(&mut self) -> Result<OutputPort<'_>, String> {
+        self.require_ports().map(|()| self.wiring.ports.output(self.activation.moment(), self.requests))
+    }
+
+    fn require_ports(&self) -> Result<(), String> {
+        if self.wiring.signature.ported {
+            Ok(())
+        } else {
+            Err("it uses a port, but its signature is not `with_ports`".into())
+        }
     }
 
     #[inline(always)]

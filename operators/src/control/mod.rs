@@ -121,6 +121,11 @@ impl Variable {
         self.log.entries.range(self.log.count_until(stamp)..)
     }
 
+    /// Whether it changes at exactly `stamp`.
+    pub fn changes_at(&self, stamp: StampRef<'_>) -> bool {
+        self.log.count_until(stamp).checked_sub(1).is_some_and(|last| self.log.entries[last].0.borrow() == stamp)
+    }
+
     /// Every scope that has a value of its own at `stamp`, in no particular order. The default is not among them.
     pub fn scopes_at<'a>(&'a self, stamp: StampRef<'a>) -> impl Iterator<Item = (&'a Scope, &'a Value)> {
         self.scoped.iter().filter_map(move |(scope, timeline)| Some((scope, timeline.at(stamp)?)))

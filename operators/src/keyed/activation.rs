@@ -2,6 +2,7 @@
 
 use super::Deadline;
 use super::output::Output;
+use crate::control::{Change, Setting};
 use crate::data::{Batch, Cell, Column, Path, Phase, Rejection, Row, StampRef, Value};
 use crate::expr::Moment;
 use crate::operator::Context;
@@ -143,6 +144,11 @@ impl<'a> Activation<'a> {
     /// Puts out a group. An empty one is nothing.
     pub fn emit_group(&mut self, rows: impl IntoIterator<Item = Row>) {
         self.put(rows, true);
+    }
+
+    /// Changes, at this stamp, a variable that the clause [writes](crate::plan::Clause::writes).
+    pub fn change(&mut self, setting: Setting) {
+        self.output.changes.push(Change { stamp: self.stamp.to_stamp(), setting });
     }
 
     /// Sends the row to `_errors`; without a row, the key.

@@ -1,5 +1,6 @@
 //! Collects what keyed logic puts out, and turns it into batches.
 
+use crate::control::Change;
 use crate::data::{Batch, ColumnBuilder, Each, Name, Path, Rejection, Row, StampRef, Value};
 use crate::operator::{Context, Effects};
 
@@ -8,6 +9,7 @@ pub(super) struct Output {
     /// The names of the results.
     pub names: Vec<Name>,
     pub rejections: Vec<Rejection>,
+    pub changes: Vec<Change>,
     /// The rows of the first input that were passed on, and their results.
     passed: Vec<u32>,
     results: Vec<ColumnBuilder>,
@@ -47,6 +49,7 @@ impl Output {
     /// Hands everything over. `first` is the batch of the first input port.
     pub fn finish(self, first: Option<Batch>, context: &Context<'_>, effects: &mut Effects) {
         effects.rejections.extend(self.rejections);
+        effects.changes.extend(self.changes);
         if let Some(mut batch) = first.filter(|_| !self.passed.is_empty()) {
             batch.prune(&context.node.needs_after);
             let mut batch = Batch { grouped: Each::Same(false), ..batch.keep(&self.passed) };

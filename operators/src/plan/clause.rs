@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::{Name, Needs, Shape};
 use crate::expr::Expr;
 use crate::operator::Operator;
+use crate::port::OwnPorts;
 
 /// One step of a query, as plain data. The defaults describe a stateless clause that leaves events as they are.
 pub trait Clause: Any + Debug + Send + Sync {
@@ -67,6 +68,11 @@ pub trait Clause: Any + Debug + Send + Sync {
     /// Whether it is useless without a clock.
     fn needs_clock(&self) -> bool {
         false
+    }
+
+    /// If it uses the ports of its query: the clause that takes its place, and knows them.
+    fn with_ports(&self, _ports: &OwnPorts) -> Option<Arc<dyn Clause>> {
+        None
     }
 
     /// What it does to the partition and instance of rows.

@@ -16,6 +16,7 @@ pub use clause::{Clause, Layout, Placement, Rekey};
 pub use graph::{Edge, Graph, Node, Role, Route, Unit};
 
 use crate::data::Name;
+use crate::port::{Export, Import};
 
 /// The stream of rejected rows. Its events have the fields `file`, `line`, `text`, `cause` and `query`.
 pub const ERRORS: &str = "_errors";
@@ -27,6 +28,8 @@ pub struct Plan {
     pub streams: Vec<Stream>,
     /// The queries, in program order.
     pub queries: Vec<Query>,
+    /// What joins exported streams to the readers of imported ones.
+    pub bridges: Vec<Bridge>,
 }
 
 /// A named stream.
@@ -44,6 +47,45 @@ pub struct Stream {
     pub entry: Option<Vec<Arc<dyn Clause>>>,
     /// If its events are delivered to the outside: the clauses that they go through first.
     pub exit: Option<Vec<Arc<dyn Clause>>>,
+    /// How it is exported, if it is.
+    pub export: Option<Arc<Export>>,
+    /// What it imports, if anything.
+    pub import: Option<Arc<Import>>,
+}
+
+/// A clause that reads streams, and feeds single readers of other streams.
+#[derive(Clone, Debug)]
+pub struct Bridge {
+    /// Unique among queries and bridges.
+    pub id: Name,
+    /// What it does. All bridges share one turn, after the queries, so it must extend the path to tell its rows apart.
+    pub clause: Arc<dyn Clause>,
+    /// The stream on each input port.
+    pub from: Vec<Name>,
+    /// Where each output port leads.
+    pub into: Vec<Tap>,
+}
+
+/// A way in to one taker of a stream's events. Rows arrive in the turn that they would have had from the stream.
+#[derive(Clone, Debug)]
+pub struct Tap {
+    /// The stream.
+    pub stream: Name,
+    /// Who gets the rows.
+    pub taker: Taker,
+    /// What they go through first.
+    pub clauses: Vec<Arc<dyn Clause>>,
+}
+
+/// Something that takes the events of a stream.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Taker {
+    /// The outside.
+    Exit,
+    /// The query with this id.
+    Query(Name),
+    /// The bridges.
+    Bridges,
 }
 
 /// A query: a flow, and the streams that it feeds.
@@ -85,6 +127,25 @@ impl Flow {
             inputs.iter().for_each(|input| input.walk(visit));
         }
         visit(self);
+    }
+
+    /// Its clauses, each after those that feed it.
+    pub fn clauses(&self) -> Vec<&Arc<dyn Clause>> {
+        let mut clauses = Vec::new();
+        self.walk(&mut |flow| {
+            if let Flow::Apply(clause, _) = flow {
+                clauses.push(clause);
+            }
+        });
+        clauses
+    }
+
+    /// Replaces each clause for which `replacement` gives another.
+    pub fn replace_clauses(&mut self, replacement: &impl Fn(&dyn Clause) -> Option<Arc<dyn Clause>>) {
+        if let Flow::Apply(clause, inputs) = self {
+            *clause = replacement(&**clause).unwrap_or_else(|| clause.clone());
+            inputs.iter_mut().for_each(|input| input.replace_clauses(replacement));
+        }
     }
 
     /// The streams that it reads, once for each read.

@@ -39,16 +39,21 @@ impl Follower {
         while start < batch.len() {
             let stamp = batch.stamp(start);
             self.catch_up(derived, stamp, context);
-            let next =
-                self.variables.iter().filter_map(|name| context.control.variable(name).changes_after(stamp).next());
-            let end = next.map(|(at, _)| at).min().map_or(batch.len(), |at| batch.rows_before(start, at.borrow()));
+            let end = self.next_change(stamp, context).map_or(batch.len(), |at| batch.rows_before(start, at.borrow()));
             rows(derived, start..end);
             start = end;
         }
         self.catch_up(derived, context.until, context);
     }
 
-    fn catch_up(&mut self, derived: &mut impl Derived, until: StampRef<'_>, context: &Context<'_>) {
+    /// The first change after `stamp`.
+    pub fn next_change<'a>(&self, stamp: StampRef<'_>, context: &Context<'a>) -> Option<&'a Stamp> {
+        let next = self.variables.iter().filter_map(|name| context.control.variable(name).changes_after(stamp).next());
+        next.map(|(at, _)| at).min()
+    }
+
+    /// Brings `derived` up to `until`.
+    pub fn catch_up(&mut self, derived: &mut impl Derived, until: StampRef<'_>, context: &Context<'_>) {
         let variables = self.variables.iter().map(|name| context.control.variable(name));
         let mut scopes: Vec<&Scope> = match &self.seen {
             None => variables.take(1).flat_map(|first| first.scopes_at(until)).map(|(scope, _)| scope).collect(),

@@ -100,7 +100,9 @@ impl Parser<'_> {
 
     fn membership(&mut self, literal: Value, start: usize) -> Parsed<Term> {
         if self.scanner.name() != Some("in") {
-            return self.scanner.error_at(start, "a literal can start only an `in` test: a comparison starts with a name");
+            return self
+                .scanner
+                .error_at(start, "a literal can start only an `in` test: a comparison starts with a name");
         }
         let Some(name) = self.scanner.name() else { return self.scanner.expected("the name of a list") };
         Ok(Term::Tests(Predicate::new(name, Op::In, literal).into()))
@@ -170,11 +172,14 @@ impl Parser<'_> {
         loop {
             let (at, rest) = (self.scanner.at, self.scanner.rest());
             let next = Arithmetic::TABLE.into_iter().find(|(_, symbol, _)| rest.starts_with(symbol));
-            let Some((operator, symbol, binds)) = next.filter(|_| !rest.starts_with("&&") && !rest.starts_with("||")) else {
+            let Some((operator, symbol, binds)) = next.filter(|_| !rest.starts_with("&&") && !rest.starts_with("||"))
+            else {
                 return Ok(loosest);
             };
             if !self.filter && (operator != Arithmetic::Remainder || enclosed || !operand.steps.is_empty()) {
-                return self.scanner.error_at(at, "a subscription has no arithmetic but one `%`, straight after the name");
+                return self
+                    .scanner
+                    .error_at(at, "a subscription has no arithmetic but one `%`, straight after the name");
             }
             if binds > loosest {
                 return self.scanner.error_at(at, format!("`{symbol}` would apply to a literal: add parentheses"));

@@ -71,7 +71,11 @@ pub enum Arithmetic {
 impl Predicate {
     /// Compares `name` with a literal; with [`Op::In`], looks for the literal in the list `name`.
     pub fn new(name: impl Into<Name>, op: Op, literal: impl Into<Value>) -> Predicate {
-        Predicate { operand: Operand { name: name.into(), index: None, steps: Vec::new() }, op, literal: literal.into() }
+        Predicate {
+            operand: Operand { name: name.into(), index: None, steps: Vec::new() },
+            op,
+            literal: literal.into(),
+        }
     }
 
     /// The same test of one element of a list.
@@ -137,6 +141,11 @@ fn compare(value: Cell<'_>, literal: Cell<'_>) -> Option<Ordering> {
 }
 
 impl Operand {
+    /// Whether it is just a name.
+    pub fn is_bare(&self) -> bool {
+        self.index.is_none() && self.steps.is_empty()
+    }
+
     /// Its value, given that of its name: null if it does not apply, and none if it reaches past the end of a list.
     #[inline]
     pub(crate) fn read<'a>(&self, value: Cell<'a>) -> Option<Cell<'a>> {
@@ -152,7 +161,11 @@ impl Operand {
     fn compute(&self, value: Cell<'_>) -> Option<Cell<'static>> {
         let start: i128 = match value {
             Cell::Bool(flag) => {
-                return self.steps.iter().try_fold(flag, |flag, step| (*step == Step::Not).then_some(!flag)).map(Cell::Bool);
+                return self
+                    .steps
+                    .iter()
+                    .try_fold(flag, |flag, step| (*step == Step::Not).then_some(!flag))
+                    .map(Cell::Bool);
             }
             Cell::Int(int) => int.into(),
             Cell::Big(digits) => digits.parse().ok()?,

@@ -61,6 +61,16 @@ impl Properties {
         Ok(self.0.remove(self.index_of(name)?).1)
     }
 
+    /// Adds, changes or, for null, removes a property.
+    pub(crate) fn replace(&mut self, name: &str, value: Value) -> Result<(), String> {
+        match (self.get(name), value) {
+            (None, Value::Null) => Ok(()),
+            (Some(_), Value::Null) => self.remove(name).map(drop),
+            (None, value) => self.add(name, value),
+            (Some(_), value) => self.set(name, value),
+        }
+    }
+
     pub(crate) fn cell(&self, name: &str) -> Cell<'_> {
         self.get(name).map_or(Cell::Null, Value::cell)
     }

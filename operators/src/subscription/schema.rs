@@ -9,11 +9,11 @@ use crate::data::{Name, Value};
 use crate::expr::list;
 
 /// The attributes of a stream that declares them, in order. Their names match without regard to case.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Schema(pub Vec<(Name, Kind)>);
 
 /// The type of an attribute, as far as a filter can tell types apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Kind {
     Boolean,
@@ -26,12 +26,16 @@ pub enum Kind {
 impl Schema {
     /// Whether streams with these two schemas can connect.
     pub fn agrees_with(&self, other: &Schema) -> bool {
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(|(a, b)| same_letters(&a.0, &b.0) && a.1 == b.1)
+        self.0.len() == other.0.len()
+            && self.0.iter().zip(&other.0).all(|(a, b)| same_letters(&a.0, &b.0) && a.1 == b.1)
     }
 
     /// Refuses a filter that tests an unknown attribute, or tests one as what it is not.
     pub fn check(&self, filter: &Expression) -> Result<(), String> {
-        filter.predicates().into_iter().try_for_each(|test| self.check_one(test).map_err(|cause| format!("in `{test}`, {cause}")))
+        filter
+            .predicates()
+            .into_iter()
+            .try_for_each(|test| self.check_one(test).map_err(|cause| format!("in `{test}`, {cause}")))
     }
 
     fn check_one(&self, Predicate { operand, op, literal }: &Predicate) -> Result<(), String> {

@@ -72,7 +72,8 @@ impl Expression {
 
     /// Whether this subscription matches an export with these properties.
     pub fn matches(&self, properties: &Properties) -> bool {
-        self.evaluate(&|predicate| predicate.test(properties.cell(&predicate.operand.name)).or(Some(false))) == Some(true)
+        self.evaluate(&|predicate| predicate.test(properties.cell(&predicate.operand.name)).or(Some(false)))
+            == Some(true)
     }
 
     /// Whether this filter passes the event whose attributes `attribute` reads.
@@ -96,7 +97,11 @@ impl Expression {
             return test(predicate);
         }
         let undecided = Some(matches!(self, Expression::And(_)));
-        self.children().iter().map(|child| child.evaluate(test)).find(|result| *result != undecided).unwrap_or(undecided)
+        self.children()
+            .iter()
+            .map(|child| child.evaluate(test))
+            .find(|result| *result != undecided)
+            .unwrap_or(undecided)
     }
 
     fn clause(&mut self) -> Result<&mut Vec<Expression>, String> {
@@ -126,7 +131,9 @@ impl PartialEq for Expression {
             ((_, [only]), _) => only == other,
             (_, (_, [only])) => self == only,
             ((Expression::Predicate(a), _), (Expression::Predicate(b), _)) => a == b,
-            ((Expression::And(_), a), (Expression::And(_), b)) | ((Expression::Or(_), a), (Expression::Or(_), b)) => a == b,
+            ((Expression::And(_), a), (Expression::And(_), b)) | ((Expression::Or(_), a), (Expression::Or(_), b)) => {
+                a == b
+            }
             _ => false,
         }
     }

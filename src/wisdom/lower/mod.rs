@@ -11,6 +11,7 @@ mod call;
 mod clause;
 mod expression;
 mod pattern;
+mod port;
 mod query;
 mod statistics;
 mod variable;
@@ -64,11 +65,13 @@ struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    fn stream(&mut self, ast::Stream { annotations, name }: &ast::Stream) {
-        let annotations = self.annotations("stream", annotations, &["config", "source", "sink", "export", "import"]);
+    fn stream(&mut self, ast::Stream { annotations: calls, name }: &ast::Stream) {
+        let annotations = self.annotations("stream", calls, &["config", "source", "sink", "export", "import"]);
+        let mut stream = StreamDef { name: name.into(), annotations, ..StreamDef::default() };
+        self.ports(&mut stream, calls);
         if name.text == ERRORS {
             self.report.fail::<()>(name.span, "`_errors` is built in", "read it without defining it");
-        } else if !self.add_stream(StreamDef { name: name.into(), annotations, ..StreamDef::default() }) {
+        } else if !self.add_stream(stream) {
             self.twice("stream", name);
         }
     }

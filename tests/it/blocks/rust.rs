@@ -58,7 +58,7 @@ fn compiled<B: Block>(clauses: &str) -> Compiled {
 
 fn started(workers: usize, app: Compiled, script: &str) -> System {
     let mut system = System::start(workers, &[]);
-    system.host.install(app).unwrap();
+    system.host.install(app, false).unwrap();
     system.feed(&log(script), workers);
     system
 }
@@ -67,7 +67,7 @@ fn started(workers: usize, app: Compiled, script: &str) -> System {
 fn resumed(old: &mut System, workers: usize, app: Compiled) -> System {
     let checkpoint = old.host.runtime.checkpoint().unwrap().wait().unwrap();
     let stored = postcard::to_allocvec(&checkpoint).unwrap();
-    old.host.install(app).unwrap();
+    old.host.install(app, false).unwrap();
     let mut new = System::start(workers, &[]);
     new.host.runtime.restore(old.host.runtime.catalog().clone(), postcard::from_bytes(&stored).unwrap()).unwrap();
     new
