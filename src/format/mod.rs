@@ -10,6 +10,9 @@ mod kind;
 mod lines;
 mod number;
 mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod pcap;
 mod reader;
 mod simd;
 pub(crate) mod source;
@@ -26,6 +29,12 @@ pub const LONGEST_RECORD: usize = 16 << 20;
 
 /// How deep arrays and objects may nest.
 pub const DEEPEST_NESTING: usize = 100;
+
+/// The error for Parquet in a build without it.
+#[cfg(not(feature = "parquet"))]
+fn without_parquet() -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::Unsupported, "this build of weir lacks the `parquet` feature")
+}
 
 /// An error for input that cannot be read any further.
 fn invalid(cause: impl ToString) -> std::io::Error {

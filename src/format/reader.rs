@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::source::Source;
 use super::split::{Cut, Piece, Splitter};
-use super::{Chunk, Format, Job, Wanted, csv, invalid, json, lines};
+use super::{Chunk, Format, Job, Wanted, csv, json, lines, pcap};
 
 /// The serial half of a decoder. Each call gives the next job, or none at the end.
 pub(super) type Jobs = Box<dyn FnMut() -> io::Result<Option<Job>> + Send>;
@@ -30,7 +30,11 @@ impl Reader {
             Format::JsonLines => line_jobs(source, wanted, json::decode_lines),
             Format::Json => json::document_jobs(Splitter::new(source), wanted),
             Format::Lines => line_jobs(source, wanted, lines::decode),
-            Format::Parquet | Format::Pcap => return Err(invalid("this format cannot be read yet")),
+            #[cfg(feature = "parquet")]
+            Format::Parquet => super::parquet::jobs(source, wanted),
+            #[cfg(not(feature = "parquet"))]
+            Format::Parquet => return Err(super::without_parquet()),
+            Format::Pcap => pcap::jobs(Splitter::binary(source), wanted),
         };
         Ok(Reader { jobs: Some(jobs), size })
     }

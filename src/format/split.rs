@@ -74,6 +74,8 @@ pub(crate) struct Splitter {
     /// What has been read and not handed out. It starts with a record.
     pending: Vec<u8>,
     line: u64,
+    /// Whether the input may have a byte order mark, and is to end in a line end.
+    is_text: bool,
     started: bool,
     ended: bool,
     /// The bytes handed out or skipped since progress was last asked for.
@@ -84,7 +86,20 @@ pub(crate) struct Splitter {
 
 impl Splitter {
     pub(crate) fn new(source: Source) -> Splitter {
-        Splitter { source, pending: Vec::new(), line: 1, started: false, ended: false, taken: 0, limit: LONGEST_RECORD }
+        Splitter {
+            source,
+            pending: Vec::new(),
+            line: 1,
+            is_text: true,
+            started: false,
+            ended: false,
+            taken: 0,
+            limit: LONGEST_RECORD,
+        }
+    }
+
+    pub(super) fn binary(source: Source) -> Splitter {
+        Splitter { is_text: false, ..Splitter::new(source) }
     }
 
     /// The next whole lines.
@@ -98,7 +113,7 @@ impl Splitter {
 
     /// The next piece. `whole` says how many of some bytes are whole records, and is told if no more will follow.
     pub(crate) fn next(&mut self, mut whole: impl FnMut(&mut [u8], bool) -> usize) -> io::Result<Option<Cut>> {
-        if !std::mem::replace(&mut self.started, true) {
+        if !std::mem::replace(&mut self.started, true) && self.is_text {
             self.start()?;
         }
         loop {
@@ -125,6 +140,9 @@ impl Splitter {
         }
         if self.pending.starts_with(MARK) {
             self.take(MARK.len());
+        } else if matches!(self.pending[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) && !self.ended {
+            self.source.transcode(std::mem::take(&mut self.pending));
+            return self.start();
         }
         Ok(())
     }
@@ -145,7 +163,7 @@ impl Splitter {
             }
         }
         self.ended = self.pending.len() == held;
-        if self.ended && self.pending.last().is_some_and(|&last| last != b'\n') {
+        if self.ended && self.is_text && self.pending.last().is_some_and(|&last| last != b'\n') {
             self.pending.push(b'\n');
         }
         Ok(())

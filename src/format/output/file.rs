@@ -55,6 +55,15 @@ impl Output {
         self.draft.is_some()
     }
 
+    /// A file without a name, on the output's own disk if it has one.
+    #[cfg(feature = "parquet")]
+    pub(super) fn scratch(&self) -> io::Result<File> {
+        self.draft
+            .as_ref()
+            .and_then(|(_, target)| target.parent())
+            .map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+    }
+
     /// Starts a file afresh, and returns what had been written to it.
     pub(super) fn restart(&mut self) -> io::Result<impl BufRead + use<>> {
         let old = std::mem::replace(self, Output::create(&self.path)?);

@@ -2,6 +2,8 @@
 
 mod csv;
 mod file;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod table;
 
 use std::io::{self, Write};
@@ -82,21 +84,29 @@ pub struct Writer {
 
 enum Layout {
     Lines,
-    Array { empty: bool },
+    Array {
+        empty: bool,
+    },
     Csv(CsvFile),
+    #[cfg(feature = "parquet")]
+    Parquet(parquet::ParquetFile),
 }
 
 impl Writer {
     /// Starts the output at `path`, for rows that have `shape`; `-` is standard output.
     pub fn create(path: &Path, format: Format, shape: &Shape) -> io::Result<Writer> {
+        let output = Output::create(path)?;
         let layout = match format {
             Format::JsonLines | Format::Lines => Layout::Lines,
             Format::Json => Layout::Array { empty: true },
             Format::Csv | Format::RawCsv | Format::Tsv => Layout::Csv(CsvFile::new(Dialect::of(format), shape)),
-            Format::Parquet => return Err(io::Error::other("Parquet cannot be written yet")),
+            #[cfg(feature = "parquet")]
+            Format::Parquet => Layout::Parquet(parquet::ParquetFile::new(output.scratch()?, shape)),
+            #[cfg(not(feature = "parquet"))]
+            Format::Parquet => return Err(super::without_parquet()),
             Format::Pcap => return Err(io::Error::new(io::ErrorKind::Unsupported, "pcap can be read but not written")),
         };
-        Ok(Writer { output: Output::create(path)?, layout })
+        Ok(Writer { output, layout })
     }
 
     /// Appends rows, and returns those that the output cannot hold. A pipe gets them at once.
@@ -110,6 +120,8 @@ impl Writer {
                 self.output.write_all(&encoded.bytes)?;
             }
             Layout::Csv(file) => file.write(&mut self.output, &mut encoded)?,
+            #[cfg(feature = "parquet")]
+            Layout::Parquet(file) => file.write(&encoded.table)?,
         }
         self.output.flush()?;
         Ok(encoded.refused)
@@ -122,6 +134,8 @@ impl Writer {
             Layout::Lines => {}
             Layout::Array { empty } => output.write_all(if empty { b"[]\n" } else { b"\n]\n" })?,
             Layout::Csv(file) => output = file.finish(output)?,
+            #[cfg(feature = "parquet")]
+            Layout::Parquet(file) => file.finish(&mut output)?,
         }
         output.finish()
     }

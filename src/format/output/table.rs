@@ -4,6 +4,7 @@
 //! bring them. Joining the tables of batches in that way gives the order of one table over all of them.
 
 use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
 use weir_operators::data::{Batch, Cell, Column, ColumnBuilder, Events, Name, Shape, Value};
 
 /// Names in the order in which they turned up.
@@ -29,7 +30,7 @@ impl Names {
 }
 
 /// Rows by column.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Table {
     pub(super) len: usize,
     pub(super) names: Vec<Name>,

@@ -1,0 +1,215 @@
+//! Parquet input, and the Arrow arrays of Parquet output.
+//!
+//! A row group of moderate size is one job. A larger one is unpacked a slice at a time by the serial half, which keeps
+//! memory flat, and only converted by the jobs.
+
+mod arrays;
+mod columns;
+mod shared;
+
+use std::io;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::arrow::{ProjectionMask, parquet_column};
+use parquet::basic::Type;
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
+use weir_operators::data::{Cell, Column, Name, Records};
+
+pub(super) use self::arrays::Kind;
+use self::shared::SharedFile;
+use super::chunk::{look_up, reaches, same_name};
+use super::reader::Jobs;
+use super::source::Source;
+use super::{BadRow, Chunk, Job, Wanted, invalid};
+
+/// The most rows, and about the most bytes, that one job decodes.
+const JOB_ROWS: usize = 128 << 10;
+const JOB_BYTES: usize = 6 << 20;
+
+/// An open file, and what to read of it.
+struct Input {
+    file: SharedFile,
+    metadata: ArrowReaderMetadata,
+    /// The columns that are read: by their places in the schema, and as a mask of leaves.
+    roots: Vec<usize>,
+    mask: ProjectionMask,
+    wanted: Arc<Wanted>,
+}
+
+pub(super) fn jobs(mut source: Source, wanted: Arc<Wanted>) -> Jobs {
+    let mut jobs: Option<Box<dyn Iterator<Item = Job> + Send>> = None;
+    Box::new(move || {
+        if jobs.is_none() {
+            let input = Input::open(SharedFile::new(source.seekable()?)?, wanted.clone())?;
+            jobs = Some(Box::new(Arc::new(input).jobs(source.size.unwrap_or(0))));
+        }
+        Ok(jobs.as_mut().and_then(Iterator::next))
+    })
+}
+
+impl Input {
+    fn open(file: SharedFile, wanted: Arc<Wanted>) -> io::Result<Input> {
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true).with_column_stats_policy(SkipAll);
+        let plain = ArrowReaderMetadata::load(&file, options).map_err(invalid)?;
+        let hints = Schema::new(plain.schema().fields().iter().map(|field| hint(&plain, field)).collect::<Vec<_>>());
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(hints));
+        let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options).map_err(invalid)?;
+        let answers = |field: &str, name| {
+            same_name(name, field, wanted.any_case) || reaches(name, field, wanted.any_case).is_some()
+        };
+        let is_needed =
+            |field: &Field| wanted.needs.all || wanted.needs.fields.iter().any(|name| answers(field.name(), name));
+        let needed = metadata.schema().fields().iter().enumerate().filter(|(_, field)| is_needed(field));
+        for (_, field) in needed.clone() {
+            let empty = arrow_array::new_empty_array(field.data_type());
+            columns::column(empty).map_err(|cause| invalid(format!("the column `{}`: {cause}", field.name())))?;
+        }
+        let roots: Vec<_> = needed.map(|(index, _)| index).collect();
+        let mask = ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied());
+        Ok(Input { file, metadata, roots, mask, wanted })
+    }
+
+    /// The jobs of a file of `size` bytes. The first has no rows, and reports the schema's names.
+    fn jobs(self: Arc<Self>, size: u64) -> impl Iterator<Item = Job> + Send {
+        let schema = RecordBatch::new_empty(self.metadata.schema().clone());
+        let sample = schema.schema().fields().iter().flat_map(|field| dotted_names(field)).collect();
+        let names = Chunk { sample, ..self.chunk(schema.project(&self.roots).map_err(ParquetError::from), 1, 0) };
+        let all_rows = self.metadata.metadata().file_metadata().num_rows().max(1) as u128;
+        let mut first = 1;
+        let groups = (0..self.metadata.metadata().num_row_groups()).flat_map(move |group| {
+            let rows = self.metadata.metadata().row_group(group).num_rows().max(0) as usize;
+            let share = move |rows_before: u64| (u128::from(size) * u128::from(rows_before) / all_rows) as u64;
+            first += rows as u64;
+            self.clone().group_jobs(group, first - rows as u64, rows, share)
+        });
+        std::iter::once(Box::new(|| names) as Job).chain(groups)
+    }
+
+    /// The jobs of a row group whose first row has the number `first`. `share` turns rows into bytes of the file.
+    fn group_jobs(
+        self: Arc<Self>,
+        group: usize,
+        first: u64,
+        rows: usize,
+        share: impl Fn(u64) -> u64 + Send,
+    ) -> impl Iterator<Item = Job> + Send {
+        let leaves = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        // A value takes at least a word in memory, however well it is packed in the file.
+        let sizes = leaves.filter(|(leaf, _)| self.mask.leaf_included(*leaf));
+        let bytes = sizes
+            .map(|(_, leaf)| leaf.uncompressed_size().max(leaf.num_values().saturating_mul(8)).max(0) as usize)
+            .fold(0, usize::saturating_add);
+        let step = (rows / bytes.div_ceil(JOB_BYTES).max(1)).clamp(1, JOB_ROWS);
+        // Slices are cut smaller than whole groups need be, to stay in cache.
+        let step = if step < rows { step.div_ceil(4) } else { step };
+        let mut slices = (step < rows).then(|| self.reader(group, step));
+        let mut done = 0;
+        std::iter::from_fn(move || {
+            let (input, start) = (self.clone(), first + done as u64);
+            let slice = slices.as_mut().filter(|_| done < rows).map(next_batch);
+            let count = if matches!(slice, Some(Err(_))) { rows - done } else { step.min(rows - done) };
+            done += count;
+            let bytes = share(start - 1 + count as u64) - share(start - 1);
+            (count > 0).then(|| {
+                Box::new(move || {
+                    let batch = slice.unwrap_or_else(|| next_batch(&mut input.reader(group, count)));
+                    Chunk { bytes, ..input.chunk(batch, start, count) }
+                }) as Job
+            })
+        })
+    }
+
+    fn reader(&self, group: usize, batch_rows: usize) -> Result<ParquetRecordBatchReader, ParquetError> {
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone());
+        builder.with_row_groups(vec![group]).with_projection(self.mask.clone()).with_batch_size(batch_rows).build()
+    }
+
+    /// The chunk for `count` rows from number `first` on.
+    fn chunk(&self, batch: Result<RecordBatch, ParquetError>, first: u64, count: usize) -> Chunk {
+        let whole = |batch: RecordBatch| {
+            if batch.num_rows() == count { Ok(batch) } else { Err("some are missing".to_string()) }
+        };
+        match batch.map_err(|error| error.to_string()).and_then(whole).and_then(Fields::of) {
+            Ok(fields) => {
+                let columns = self.wanted.needs.fields.iter().map(|name| fields.column(name, count, &self.wanted));
+                Chunk::new(&self.wanted, count, first, columns).with_records(&self.wanted, fields)
+            }
+            Err(cause) => {
+                let cause = format!("the {count} rows from here on cannot be read: {cause}");
+                Chunk::rejecting(&self.wanted, BadRow::new(0, first, b"", cause))
+            }
+        }
+    }
+}
+
+fn next_batch(reader: &mut Result<ParquetRecordBatchReader, ParquetError>) -> Result<RecordBatch, ParquetError> {
+    let reader = reader.as_mut().map_err(|error| ParquetError::General(error.to_string()))?;
+    Ok(reader.next().ok_or_else(|| ParquetError::EOF("the row group ends early".into()))??)
+}
+
+/// The type in which a column is best read: repetitive text as a dictionary, and INT96 times in a unit that holds them.
+fn hint(metadata: &ArrowReaderMetadata, field: &Field) -> Field {
+    let leaf = parquet_column(metadata.parquet_schema(), metadata.schema(), field.name());
+    let leaf =
+        leaf.zip(metadata.metadata().row_groups().first()).and_then(|((leaf, _), group)| group.columns().get(leaf));
+    let data_type = match (field.data_type(), leaf) {
+        // Without a dictionary, each string takes four bytes for its length alone.
+        (DataType::Utf8, Some(leaf)) if leaf.uncompressed_size() / 4 < leaf.num_values() => {
+            DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+        }
+        (DataType::Timestamp(..), Some(leaf)) if leaf.column_type() == Type::INT96 => {
+            DataType::Timestamp(TimeUnit::Millisecond, None)
+        }
+        (other, _) => other.clone(),
+    };
+    field.clone().with_data_type(data_type)
+}
+
+fn dotted_names(field: &Field) -> Vec<Name> {
+    let mut names = vec![field.name().into()];
+    if let DataType::Struct(fields) = field.data_type() {
+        let inner = fields.iter().flat_map(|inner| dotted_names(inner));
+        names.extend(inner.map(|inner| format!("{}.{inner}", field.name()).into()));
+    }
+    names
+}
+
+/// The columns that were read.
+#[derive(Debug)]
+struct Fields {
+    names: Vec<Name>,
+    columns: Vec<Column>,
+}
+
+impl Fields {
+    fn of(batch: RecordBatch) -> Result<Fields, String> {
+        let (schema, arrays, _) = batch.into_parts();
+        let names = schema.fields().iter().map(|field| field.name().into()).collect();
+        Ok(Fields { names, columns: arrays.into_iter().map(columns::column).collect::<Result<_, _>>()? })
+    }
+
+    fn column(&self, name: &str, len: usize, wanted: &Wanted) -> Option<Column> {
+        if let Some(own) = wanted.position(&self.names, name) {
+            return Some(self.columns[own].clone());
+        }
+        let outer = self.names.iter().zip(&self.columns);
+        let mut nested = outer
+            .filter_map(|(outer, column)| Some((column, reaches(name, outer, wanted.any_case)?)))
+            .map(|(column, tail)| {
+                (0..len).map(|row| look_up(column.cell(row), tail, wanted.any_case)).collect::<Column>()
+            });
+        nested.find(|column| !matches!(column, Column::Same(_)))
+    }
+}
+
+impl Records for Fields {
+    fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
+        self.names.iter().zip(&self.columns).for_each(|(name, column)| field(name, column.cell(record)));
+    }
+}
