@@ -1,6 +1,7 @@
 //! Durations as users write them in flags and options.
 
 use jiff::{Span, SpanRelativeTo};
+use weir_operators::data::Value;
 
 /// The milliseconds in a duration such as `250ms`, `90s`, `1h30m` or `2 days`. Only `0` needs no unit.
 pub fn parse_millis(text: &str) -> Result<i64, String> {
@@ -13,6 +14,15 @@ pub fn parse_millis(text: &str) -> Result<i64, String> {
     millis.ok_or_else(|| {
         format!("`{text}` is not a duration; write one with its unit, such as 500ms, 90s, 15m, 1h or 2d")
     })
+}
+
+/// The milliseconds that an option gives: a number of them, a duration, or `all` or `never` for the most there are.
+pub fn of_option(value: &Value) -> Result<i64, String> {
+    match (value, value.to_string()) {
+        (Value::Int(millis @ 0..), _) => Ok(*millis),
+        (_, text) if ["all", "never"].iter().any(|word| word.eq_ignore_ascii_case(&text)) => Ok(i64::MAX),
+        (_, text) => parse_millis(&text),
+    }
 }
 
 /// A duration of at least `millis`, rounded up to a unit that suits its size.

@@ -23,6 +23,11 @@ pub trait Operator: Any {
         None
     }
 
+    /// A time before which the clock's moving makes no difference to it. A server moves its clock only when one is due.
+    fn next_deadline(&self) -> Option<i64> {
+        None
+    }
+
     /// Writes out the state, key by key.
     fn save(&self, _state: &mut SavedState) -> Result<(), String> {
         Ok(())

@@ -46,6 +46,13 @@ pub enum Command {
     Tick(Option<Name>),
     /// Ends the input.
     End,
+    /// A row that a source could not read.
+    Rejected {
+        /// The row.
+        text: String,
+        /// What is wrong with it.
+        cause: String,
+    },
     /// Something that could not be read, and why.
     Unreadable(String),
 }

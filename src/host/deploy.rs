@@ -85,7 +85,8 @@ impl Host {
             }
             let name = old.full_name(&after.name);
             let settings = self.runtime.values(&name)?;
-            let scheduled = self.runtime.scheduled().filter(|setting| setting.variable == name);
+            let scheduled =
+                self.runtime.scheduled(Some(&old.name)).map(|(_, setting)| setting).filter(|it| it.variable == name);
             let mut values = settings.iter().chain(scheduled).filter_map(|setting| setting.value.as_ref());
             if before.key == after.key {
                 let hint = "a replacement keeps the values of variables: set it first, or give it another name";

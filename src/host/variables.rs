@@ -3,6 +3,7 @@
 use weir_operators::clause::Check;
 use weir_operators::control::{Scope, Setting};
 use weir_operators::data::{Json, Name, Value};
+use weir_operators::dataflow::Save;
 
 use super::{Host, Set};
 use crate::Error;
@@ -14,7 +15,7 @@ impl Host {
         let (app, settings) = self.check_set(set)?;
         match set.at {
             Some(time) => self.runtime.schedule(app.as_deref(), time, settings),
-            None => self.runtime.set(settings),
+            None => self.runtime.change(settings),
         }
         Ok(())
     }
@@ -51,9 +52,9 @@ impl Host {
 
     /// The present value of a variable, given by its full name: for a key, or the default.
     pub fn value(&mut self, variable: &Name, key: Option<&str>) -> Result<Value, Error> {
-        let settings = self.runtime.values(variable)?;
-        let of = |key: Option<&str>| settings.iter().find(|s| s.scope.instance == 0 && s.scope.key.as_deref() == key);
-        Ok(of(key).or_else(|| of(None)).and_then(|setting| setting.value.clone()).unwrap_or_default())
+        let scopes = vec![Scope { instance: 0, key: key.map(Name::from) }, Scope::default()];
+        let settings = self.runtime.flush_and_save(Save::Scopes(variable.clone(), scopes))?.wait()?.settings;
+        Ok(settings.into_iter().find_map(|setting| setting.value).unwrap_or_default())
     }
 
     /// A mistyped value would make every comparison with it false, and so turn a rule off without a word.

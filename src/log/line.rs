@@ -66,6 +66,8 @@ struct Keys<'a> {
     #[serde(borrow)]
     snapshot: Option<&'a RawValue>,
     end: Option<bool>,
+    rejected: Option<String>,
+    cause: Option<String>,
     #[serde(rename = "position")]
     _position: Option<serde::de::IgnoredAny>,
 }
@@ -102,6 +104,7 @@ pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
     }));
     commands.extend(keys.undeploy.map(Command::Undeploy));
     commands.extend(keys.snapshot.map(|snapshot| Command::Snapshot(snapshot.get().into())));
+    commands.extend(keys.rejected.map(|text| Command::Rejected { text, cause: keys.cause.unwrap_or_default() }));
     commands.extend((keys.end == Some(true)).then_some(Command::End));
     let content = match (keys.stream, keys.event, commands.pop()) {
         (Some(stream), Some(event), None) => {

@@ -54,6 +54,7 @@ impl Feed {
             progress: Progress::new(None),
         };
         if let Some(path) = &options.log {
+            host.order_by_event_time()?;
             let reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?;
             feed.progress = Progress::new(reader.size());
             let workers = pool.workers();

@@ -66,11 +66,7 @@ pub(super) fn resolve(catalog: &Catalog, graph: &Graph, options: &FeedOptions) -
             inputs.push(input.with_columns(columns));
         }
     }
-    let feeds_variable = |input: &Input| {
-        let reached = graph.fed_by(graph.entries[&input.stream]);
-        graph.nodes.iter().any(|node| reached[node.index] && !node.clause.writes().is_empty())
-    };
-    inputs.sort_by_cached_key(|input| !feeds_variable(input));
+    inputs.sort_by_cached_key(|input| !graph.feeds_variable(&input.stream));
     check_order(graph, &inputs, options)?;
     Ok(inputs)
 }

@@ -1,5 +1,7 @@
 //! Events in the order in which they are to happen, before they have positions.
 
+use std::ops::Range;
+
 use weir_operators::data::{Batch, Buffer, Lines, Name};
 
 /// Events of any streams, numbered from 0.
@@ -45,6 +47,26 @@ impl Part {
     /// Events without origin or times.
     pub fn new(stream: impl Into<Name>, batch: Batch) -> Part {
         Part { stream: stream.into(), batch, origin: None, times: None, holder: Holder::All }
+    }
+}
+
+impl Arrivals {
+    /// The events with these numbers, numbered from 0 again.
+    pub fn slice(&self, numbers: Range<usize>) -> Arrivals {
+        if numbers.len() == self.len {
+            return self.clone();
+        }
+        let part = |part: &Part| {
+            let rows_before = |number: usize| part.batch.positions.partition_point(|&other| other < number as u64);
+            let rows = Some(rows_before(numbers.start)..rows_before(numbers.end)).filter(|rows| !rows.is_empty())?;
+            let mut batch = part.batch.slice(rows.clone());
+            batch.positions = batch.positions.iter().map(|number| number - numbers.start as u64).collect();
+            let origin = part.origin.as_ref().map(|(file, lines)| (file.clone(), lines.slice(rows.clone())));
+            let times = part.times.as_ref().map(|times| times.slice(rows));
+            Some(Part { stream: part.stream.clone(), batch, origin, times, holder: part.holder })
+        };
+        let parts = self.parts.iter().filter_map(part).collect();
+        Arrivals { len: numbers.len(), parts, times: self.times.as_ref().map(|times| times.slice(numbers)) }
     }
 }
 

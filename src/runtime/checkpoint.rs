@@ -40,7 +40,12 @@ impl Checkpoint {
 impl Runtime {
     /// Begins a checkpoint as of the last position. Input can go on at once.
     pub fn checkpoint(&mut self) -> Result<PendingCheckpoint, Failed> {
-        let snapshot = self.flush_and_save(Save::All)?;
+        self.checkpoint_of(Save::All)
+    }
+
+    /// Like [`Runtime::checkpoint`], with only some of the state.
+    pub fn checkpoint_of(&mut self, save: Save) -> Result<PendingCheckpoint, Failed> {
+        let snapshot = self.flush_and_save(save)?;
         Ok(PendingCheckpoint { position: self.position(), clocks: self.clocks.clone(), snapshot })
     }
 

@@ -18,11 +18,13 @@ struct Dial {
     ticks: Vec<i64>,
     /// For each time, the groups of settings that are due then, in the order in which they were scheduled.
     schedule: BTreeMap<i64, Vec<Vec<Setting>>>,
+    /// The time for changes that have none of their own.
+    date: i64,
 }
 
 impl Dial {
     fn new(app: Name) -> Dial {
-        Dial { app, before: Clock::UNSET, ticks: Vec::new(), schedule: BTreeMap::new() }
+        Dial { app, before: Clock::UNSET, ticks: Vec::new(), schedule: BTreeMap::new(), date: Clock::UNSET }
     }
 
     fn now(&self) -> i64 {
@@ -68,6 +70,28 @@ impl Clocks {
         }
     }
 
+    /// Puts an app on the shared clock again, and returns the changes that waited for its own.
+    pub fn share(&mut self, app: &str) -> impl Iterator<Item = Vec<Setting>> + use<> {
+        let own = Some(self.index(Some(app))).filter(|&clock| clock != Clocks::SHARED);
+        own.map(|clock| self.0.remove(clock).schedule).unwrap_or_default().into_values().flatten()
+    }
+
+    pub fn date_changes(&mut self, app: &str, time: i64) {
+        let clock = self.index(Some(app));
+        self.0[clock].date = time;
+    }
+
+    /// The app with a clock of its own that a variable belongs to, and the time for a change to it if that is not now.
+    pub fn date_of(&self, variable: &str) -> Option<(Name, i64)> {
+        let owns = |dial: &&Dial| variable.strip_prefix(dial.app.as_str()).is_some_and(|tail| tail.starts_with('.'));
+        self.0[1..].iter().filter(owns).find(|dial| dial.date > dial.now()).map(|dial| (dial.app.clone(), dial.date))
+    }
+
+    /// The changes that wait for a clock, each with its time, soonest first.
+    pub fn scheduled(&self, clock: usize) -> impl Iterator<Item = (i64, &Setting)> {
+        self.0[clock].schedule.iter().flat_map(|(&time, groups)| groups.iter().flatten().map(move |one| (time, one)))
+    }
+
     /// Forgets an app's clock, and the changes scheduled for its variables.
     pub fn remove(&mut self, app: &Name, variable_prefix: &str) {
         self.0.retain(|dial| dial.app != *app || dial.app.is_empty());
@@ -79,10 +103,6 @@ impl Clocks {
     pub fn schedule(&mut self, app: Option<&str>, time: i64, settings: Vec<Setting>) {
         let clock = self.index(app);
         self.0[clock].schedule.entry(time).or_default().push(settings);
-    }
-
-    pub fn scheduled(&self) -> impl Iterator<Item = &Setting> {
-        self.0.iter().flat_map(|dial| dial.schedule.values()).flatten().flatten()
     }
 
     /// The time of the first change that waits for a clock.

@@ -4,6 +4,7 @@
 //! epoch until [`Runtime::flush`]. It knows neither language: front ends hand it [`App`]s and [`Setting`]s.
 
 mod arrivals;
+mod changes;
 mod checkpoint;
 mod clocks;
 mod events;
@@ -47,6 +48,8 @@ pub struct Runtime {
     open: Input,
     rejections: Vec<Rejection>,
     staged: Staged,
+    /// The changes that [`Runtime::take_changes`] has yet to give, if changes are reported.
+    noted: Option<Vec<(Option<i64>, Setting)>>,
 }
 
 /// The place in a file that something came from.
@@ -73,6 +76,7 @@ impl Runtime {
             open: Input::default(),
             rejections: Vec::new(),
             staged: Staged::default(),
+            noted: settings.report_changes.then(Vec::new),
         })
     }
 
@@ -96,6 +100,11 @@ impl Runtime {
         self.open.epoch.positions.end
     }
 
+    /// How many epochs have been handed to the workers. Each is delivered once.
+    pub fn epochs(&self) -> usize {
+        self.engine.epochs()
+    }
+
     /// The time on an app's clock, or on the shared one; none if it has not started.
     pub fn now(&self, app: Option<&str>) -> Option<i64> {
         self.clocks.now(app)
@@ -107,23 +116,16 @@ impl Runtime {
         self.open.changes.extend(settings.into_iter().map(|setting| Change { stamp: stamp.clone(), setting }));
     }
 
-    /// Applies settings when an app's clock, or the shared one, reaches `time`: after the deadlines at that time, and
-    /// before its events. The caller has made sure that the time is not past.
-    pub fn schedule(&mut self, app: Option<&str>, time: i64, settings: Vec<Setting>) {
-        match self.now(app) {
-            Some(now) if now >= time => self.set(settings),
-            _ => self.clocks.schedule(app, time, settings),
-        }
-    }
-
-    /// The settings that wait for a clock.
-    pub fn scheduled(&self) -> impl Iterator<Item = &Setting> {
-        self.clocks.scheduled()
-    }
-
     /// Gives an app a clock of its own, which only [`Part::times`] and [`Runtime::advance`] for that app move.
     pub fn separate_clock(&mut self, app: &Name) {
         self.clocks.separate(app);
+    }
+
+    /// Puts an app on the shared clock again. The changes that waited for its own apply now.
+    pub fn share_clock(&mut self, app: &str) -> Result<(), Failed> {
+        self.flush()?;
+        self.clocks.share(app).for_each(|settings| self.set(settings));
+        Ok(())
     }
 
     /// Moves an app's clock, or the shared one, forward to `time`. An earlier time does nothing.

@@ -233,6 +233,13 @@ impl Control {
         settings
     }
 
+    /// The settled value of a variable in exactly this scope, if it has one.
+    pub(crate) fn setting(&self, name: &Name, scope: &Scope) -> Option<Setting> {
+        let variable = self.variables.get(name)?;
+        let timeline = if *scope == Scope::default() { &variable.default } else { variable.scoped.get(scope)? };
+        Some(Setting { variable: name.clone(), scope: scope.clone(), value: Some(timeline.settled.clone()?) })
+    }
+
     /// Starts from saved values.
     pub(crate) fn restore(&mut self, settings: &[Setting]) {
         for Setting { variable, scope, value } in settings {

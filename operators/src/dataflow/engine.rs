@@ -32,6 +32,8 @@ pub struct Settings {
     pub workers: usize,
     /// Whether deliveries list the changes that took effect, those made by queries among them.
     pub report_changes: bool,
+    /// Whether deliveries say when the clocks next matter.
+    pub report_deadlines: bool,
     /// The other processes, if there are any. Only the first process is delivered rows.
     pub network: Option<Arc<dyn Network>>,
 }
@@ -42,6 +44,7 @@ impl Default for Settings {
         Settings {
             workers: std::thread::available_parallelism().map_or(1, Into::into),
             report_changes: false,
+            report_deadlines: false,
             network: None,
         }
     }
@@ -78,6 +81,7 @@ pub struct Engine {
     pool: Pool,
     gate: Arc<Gate>,
     submitted: usize,
+    reports_deadlines: bool,
     process: usize,
     processes: usize,
 }
@@ -118,12 +122,26 @@ impl Engine {
         }
         let pool = Pool { jobs, threads: threads.iter().map(|thread| thread.thread().clone()).collect() };
         gate.watch(pool.threads.clone());
-        Ok(Engine { orders, threads, pool, gate, submitted: 0, process, processes })
+        Ok(Engine {
+            orders,
+            threads,
+            pool,
+            gate,
+            submitted: 0,
+            reports_deadlines: settings.report_deadlines,
+            process,
+            processes,
+        })
     }
 
     /// A handle for running jobs on the workers.
     pub fn pool(&self) -> &Pool {
         &self.pool
+    }
+
+    /// How many epochs have been submitted. Each is delivered once.
+    pub fn epochs(&self) -> usize {
+        self.submitted
     }
 
     /// Runs another graph from the next epoch on.
@@ -163,7 +181,8 @@ impl Engine {
     fn launch(&mut self, input: Input, save: Option<(Save, Sender<Snapshot>)>) -> Result<(), Failed> {
         let Input { epoch, mut events, own_events, mut changes } = input;
         self.gate.wait(4 + 4 * self.orders.len() * self.processes)?;
-        let flight = Arc::new(Flight { epoch, save, _seat: self.gate.seat() });
+        let flight =
+            Arc::new(Flight { epoch, save, reports_deadlines: self.reports_deadlines, _seat: self.gate.seat() });
         self.submitted += 1;
         if self.submitted % self.processes != self.process {
             (events, changes) = Default::default();

@@ -1,5 +1,6 @@
 //! An epoch on its way through the dataflow, and what comes out at the end.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::Thread;
 
@@ -8,7 +9,7 @@ use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Failed, SavedState, Snapshot};
-use crate::control::Change;
+use crate::control::{Change, Scope};
 use crate::data::{Batch, Epoch, Name};
 use crate::plan::Graph;
 
@@ -21,12 +22,17 @@ pub enum Save {
     Nodes(HashSet<Name>),
     /// The values of one variable.
     Variable(Name),
+    /// The values of one variable in some scopes.
+    Scopes(Name, Vec<Scope>),
+    /// The values of all variables.
+    Variables,
 }
 
 /// What all the stages of this process share about an epoch.
 pub(super) struct Flight {
     pub epoch: Epoch,
     pub save: Option<(Save, Sender<Snapshot>)>,
+    pub reports_deadlines: bool,
     pub _seat: Seat,
 }
 
@@ -43,6 +49,8 @@ pub(super) enum Content {
     Rows { node: usize, port: usize, batch: Batch },
     /// One worker's share of a node's state.
     State(Name, SavedState),
+    /// For each app that has one, the first deadline in one stage of one worker.
+    Deadlines(BTreeMap<Name, i64>),
     /// The epoch itself. Every worker is given its own, so it never crosses the wire.
     #[serde(skip)]
     Flight(Arc<Flight>),
@@ -57,6 +65,8 @@ pub struct Delivery {
     pub streams: Vec<(Name, Batch)>,
     /// The changes that took effect, in order, if [`Settings::report_changes`](super::Settings::report_changes).
     pub changes: Vec<Change>,
+    /// The first deadline of each app that has one, if [`Settings::report_deadlines`](super::Settings::report_deadlines).
+    pub deadlines: BTreeMap<Name, i64>,
     pub(super) flight: Arc<Flight>,
 }
 
@@ -65,6 +75,11 @@ impl Delivery {
     pub fn epoch(&self) -> &Epoch {
         &self.flight.epoch
     }
+}
+
+/// Notes a deadline of an app, unless it has an earlier one.
+pub(super) fn note_deadline(deadlines: &mut BTreeMap<Name, i64>, app: Name, time: i64) {
+    deadlines.entry(app).and_modify(|first| *first = time.min(*first)).or_insert(time);
 }
 
 /// Counts the epochs in flight, and holds the first failure.

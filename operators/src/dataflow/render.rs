@@ -15,7 +15,7 @@ use timely::dataflow::operators::vec::Broadcast;
 use timely::dataflow::operators::vec::input::Handle;
 use timely::dataflow::{Scope, StreamVec};
 
-use super::flight::{Content, Delivery, Flight, Gate, Parcel, Save};
+use super::flight::{Content, Delivery, Flight, Gate, Parcel, Save, note_deadline};
 use super::site::Site;
 use super::{Failed, Snapshot};
 use crate::control::Change;
@@ -136,6 +136,7 @@ fn deliver(site: &mut Site, flight: &Arc<Flight>, contents: Vec<Content>, recipi
     changes.sort_by(|a, b| a.stamp.cmp(&b.stamp));
     changes.dedup();
     let (mut streams, mut snapshot) = (BTreeMap::<usize, Vec<Batch>>::new(), Snapshot::default());
+    let mut deadlines = BTreeMap::new();
     for content in contents {
         match content {
             Content::Rows { node, batch, .. } => streams.entry(node).or_default().push(batch),
@@ -143,16 +144,20 @@ fn deliver(site: &mut Site, flight: &Arc<Flight>, contents: Vec<Content>, recipi
                 Some(state) => state.bytes.extend(share.bytes),
                 None => drop(snapshot.states.insert(id, share)),
             },
+            Content::Deadlines(apps) => {
+                apps.into_iter().for_each(|(app, time)| note_deadline(&mut deadlines, app, time))
+            }
             Content::Flight(_) => {}
         }
     }
     let graph = site.graph.clone();
     let streams =
         streams.into_iter().map(|(node, batches)| (graph.nodes[node].owner.clone(), Batch::merge(batches))).collect();
-    (recipient.deliver)(Delivery { graph, streams, changes, flight: flight.clone() });
+    (recipient.deliver)(Delivery { graph, streams, changes, deadlines, flight: flight.clone() });
     if let Some((save, reply)) = &flight.save {
         snapshot.settings = match save {
-            Save::All => site.control.settings(None),
+            Save::All | Save::Variables => site.control.settings(None),
+            Save::Scopes(name, scopes) => scopes.iter().filter_map(|scope| site.control.setting(name, scope)).collect(),
             Save::Variable(name) => site.control.settings(Some(name)),
             Save::Nodes(_) => Vec::new(),
         };

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::HashMap;
 
-use super::flight::{Content, Flight, Parcel, Save};
+use super::flight::{Content, Flight, Parcel, Save, note_deadline};
 use super::route::{dispatch, divide, worker_of_key};
 use super::{Failed, Rendering, SavedState, Snapshot, cycle, speculate};
 use crate::control::{Change, Control};
@@ -172,7 +172,20 @@ impl Site {
         if let Some((save, _)) = &flight.save {
             self.save(stage, save, &mut round.parcels)?;
         }
+        if flight.reports_deadlines {
+            round.parcels.extend(self.deadlines(stage));
+        }
         Ok((round.parcels, round.changes))
+    }
+
+    fn deadlines(&self, stage: usize) -> Option<Parcel> {
+        let mut deadlines = BTreeMap::new();
+        for &node in self.always[stage].iter().flat_map(|&unit| &self.graph.units[unit].nodes) {
+            if let Some(time) = self.operators[node].next_deadline() {
+                note_deadline(&mut deadlines, self.graph.nodes[node].app.clone(), time);
+            }
+        }
+        (!deadlines.is_empty()).then_some(Parcel { worker: 0, content: Content::Deadlines(deadlines) })
     }
 
     pub fn run_node(
@@ -203,7 +216,7 @@ impl Site {
         let wanted = |id: &Name| match save {
             Save::All => true,
             Save::Nodes(ids) => ids.contains(id),
-            Save::Variable(_) => false,
+            Save::Variable(_) | Save::Scopes(..) | Save::Variables => false,
         };
         for node in
             self.graph.nodes.iter().filter(|node| self.graph.units[node.unit].stage == stage && wanted(&node.id))

@@ -275,6 +275,10 @@ impl<L: Logic> Operator for Keyed<L> {
         self.next_event(context).map(|(stamp, _)| stamp)
     }
 
+    fn next_deadline(&self) -> Option<i64> {
+        self.timers.earliest()
+    }
+
     fn save(&self, saved: &mut SavedState) -> Result<(), String> {
         if let Some(shared) = self.logic.save_shared().filter(|_| self.leads) {
             saved.push(SavedState::SHARED, &Value::Null, &shared)?;

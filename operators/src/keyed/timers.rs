@@ -71,6 +71,11 @@ impl Timers {
         waiting.into_iter().chain(overdue).min()
     }
 
+    /// The time of the first entry that waits for the clock.
+    pub fn earliest(&self) -> Option<i64> {
+        self.waiting.peek().map(|Reverse(entry)| entry.time)
+    }
+
     /// Takes the entry whose stamp [`Timers::next`] gave.
     pub fn pop(&mut self, stamp: &Stamp) -> Option<Entry> {
         match stamp.path.phase() {

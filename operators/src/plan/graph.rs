@@ -149,6 +149,12 @@ impl Graph {
     pub fn fed_by(&self, from: usize) -> Vec<bool> {
         place::reached(self, from, false)
     }
+
+    /// Whether outside events of a stream can get to a clause that sets a variable. At equal times, such events go first.
+    pub fn feeds_variable(&self, stream: &str) -> bool {
+        let reached = self.entries.get(stream).map(|&entry| self.fed_by(entry)).unwrap_or_default();
+        self.nodes.iter().zip(reached).any(|(node, reached)| reached && !node.clause.writes().is_empty())
+    }
 }
 
 impl Node {

@@ -86,6 +86,9 @@ impl Lowering<'_> {
             return self.global(value);
         }
         let constant: Value = self.constant(value)?;
+        if let ("config", "lateness" | "idle", Err(cause)) = (annotation, key, crate::duration::of_option(&constant)) {
+            return self.report.fail(value.span, cause, format!("write {key}='90s'"));
+        }
         match (typed, constant.cell().kind()) {
             (Some((_, _, wanted, _)), kind) if *wanted != kind => {
                 self.report.fail(value.span, format!("`{key}` is {kind} here"), format!("it must be {wanted}"))
