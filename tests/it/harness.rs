@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use weir::host::Host;
 use weir::operators::data::{Events, Json, Value};
-use weir::operators::dataflow::{Delivery, Settings};
+use weir::operators::dataflow::{Delivery, SavedState, Settings};
 use weir::operators::plan::ERRORS;
 
 /// The events of each stream, as JSON text.
@@ -19,6 +19,13 @@ impl Output {
     /// The events of one stream.
     pub fn events(&self, stream: &str) -> Vec<serde_json::Value> {
         self.0.get(stream).into_iter().flatten().map(|event| serde_json::from_str(event).unwrap()).collect()
+    }
+
+    /// The events of one stream in short: the values of each, with spaces between them.
+    pub fn values(&self, stream: &str) -> Vec<String> {
+        let text = |value: &serde_json::Value| value.as_str().map_or(value.to_string(), str::to_owned);
+        let values = |event: &serde_json::Value| event.as_object().unwrap().values().map(text).collect::<Vec<_>>();
+        self.events(stream).iter().map(|event| values(event).join(" ")).collect()
     }
 
     /// The cause of each rejected row.
@@ -71,6 +78,21 @@ impl System {
         System { host, output, next_line: 1 }
     }
 
+    /// Goes on from a stored checkpoint, on a new runtime with this many workers. Output so far is dropped.
+    pub fn restart(&mut self, workers: usize) {
+        let stored = postcard::to_stdvec(&self.host.runtime.checkpoint().unwrap().wait().unwrap()).unwrap();
+        let mut new = System { next_line: self.next_line, ..System::start(workers, &[]) };
+        new.host.runtime.restore(self.host.runtime.catalog().clone(), postcard::from_bytes(&stored).unwrap()).unwrap();
+        *self = new;
+    }
+
+    /// The number of keys that have state, over all clauses.
+    pub fn keys(&mut self) -> usize {
+        let checkpoint = self.host.runtime.checkpoint().unwrap().wait().unwrap();
+        let keys = checkpoint.snapshot().states.values().flat_map(SavedState::keys);
+        keys.filter(|key| key.as_ref().unwrap().instance != SavedState::SHARED).count()
+    }
+
     /// Feeds the lines of a log, `lines_per_epoch` at a time.
     pub fn feed(&mut self, log: &str, lines_per_epoch: usize) {
         let lines: Vec<_> = log.trim().lines().collect();
@@ -116,4 +138,23 @@ pub fn check(program: &str, log: &str, expected: &str) {
     let output = run(program, log);
     output.assert_is(expected);
     assert_eq!(output.causes(), [""; 0]);
+}
+
+/// A log from a short form with commas between its lines. Each begins with its time, and goes on with `STREAM KEY X`
+/// for an event with the fields `k`, `x` and `t` (the time), with `NAME=VALUE` and perhaps a key, or with `end`.
+pub fn short_log(script: &str) -> String {
+    let line = |line: &str| {
+        let words: Vec<_> = line.split([' ', '\n', '=']).filter(|word| !word.is_empty()).collect();
+        let time = words[0];
+        let rest = match words[1..] {
+            [] => String::new(),
+            ["end"] => r#","end":true"#.to_owned(),
+            [name, value] => format!(r#","set":{{"{name}":{value}}}"#),
+            [name, value, key] if line.contains('=') => format!(r#","set":{{"{name}":{value}}},"key":"{key}""#),
+            [stream, key, x] => format!(r#","stream":"{stream}","event":{{"k":"{key}","x":{x},"t":{time}}}"#),
+            _ => panic!("`{line}` is not a line of a short log"),
+        };
+        format!("{{\"time\":{time}{rest}}}\n")
+    };
+    script.split(',').map(line).collect()
 }

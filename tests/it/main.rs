@@ -5,4 +5,7 @@ mod blocks;
 mod conformance;
 mod feedback;
 mod harness;
+mod model;
+mod patterns;
+mod windows;
 mod wisdom;

@@ -99,6 +99,6 @@ pub struct Deadline<'s> {
 
 impl Deadline<'_> {
     /// A time that any clock has reached once it has started. At the end of the input, such a deadline fires after
-    /// those of all the clauses that feed this one.
+    /// those of all the clauses that feed this one, and if none of them is on the clock, before the clock runs on.
     pub const AT_ONCE: i64 = i64::MIN + 1;
 }

@@ -42,7 +42,7 @@ impl Timers {
         let entry = Entry { time: deadline.time, set_at: deadline.set_at.clone(), slot, id };
         let at = |phase| Stamp { position: now.position, path: entry.path(phase, context) };
         let reached = context.epoch.end || context.clock.at(now.position) >= deadline.time;
-        let last_to_fire = context.epoch.end && deadline.time == Deadline::AT_ONCE;
+        let last_to_fire = context.epoch.end && deadline.time == Deadline::AT_ONCE && context.node.follows_clock;
         if !reached || !last_to_fire && at(Phase::DEADLINES).borrow() > now {
             self.waiting.push(Reverse(entry));
             return Some((deadline.time, id));
@@ -57,7 +57,8 @@ impl Timers {
             return None;
         }
         self.overdue.push(Reverse((at(phase), entry)));
-        Some((deadline.time, id))
+        // Any new deadline replaces this entry, since even a later one may fire in an earlier phase.
+        Some((i64::MAX, id))
     }
 
     /// The stamp of the first entry that fires in this epoch.
@@ -94,6 +95,8 @@ impl Timers {
 
 impl Entry {
     fn path(&self, phase: Phase, context: &Context<'_>) -> Path {
-        Path::deadline(phase, self.time, context.node.index, &self.set_at)
+        let in_order_of_flow = context.epoch.end && self.time == Deadline::AT_ONCE;
+        let time = if in_order_of_flow { self.time + context.node.unit as i64 } else { self.time };
+        Path::deadline(phase, time, context.node.index, &self.set_at)
     }
 }

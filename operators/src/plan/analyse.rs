@@ -68,3 +68,11 @@ pub(super) fn partitions(graph: &mut Graph) {
         }
     }
 }
+
+pub(super) fn clocks(graph: &mut Graph) {
+    solve(graph, 0..graph.units.len(), |graph, node| {
+        let timed = graph.nodes[node].follows_clock || graph.nodes[node].clause.needs_clock();
+        let targets = targets(graph, node).into_iter().filter(|_| timed);
+        targets.fold(false, |changed, (to, _)| changed | !std::mem::replace(&mut graph.nodes[to].follows_clock, true))
+    });
+}

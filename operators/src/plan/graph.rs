@@ -71,6 +71,8 @@ pub struct Node {
     pub partition: Vec<Expr>,
     /// Whether rules share it, each as an instance.
     pub shared: bool,
+    /// Whether its rows can come from a clause that is on the clock.
+    pub follows_clock: bool,
     /// The index of its unit in [`Graph::units`].
     pub unit: usize,
     /// Which worker its rows must be on.
@@ -126,6 +128,7 @@ impl Graph {
         analyse::shapes(&mut graph);
         analyse::needs(&mut graph);
         analyse::partitions(&mut graph);
+        analyse::clocks(&mut graph);
         place::assign_stages(&mut graph);
         Ok(graph)
     }

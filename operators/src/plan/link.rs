@@ -172,6 +172,7 @@ impl Linker {
             shapes: vec![Shape::default(); ports],
             partition: Vec::new(),
             shared: false,
+            follows_clock: false,
             unit: 0,
             route: Route::Anywhere,
             rows: 0.into(),

@@ -1,5 +1,8 @@
 //! Decides where and when nodes run: finds the cycles, chooses the exchanges, and divides the graph into stages.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use hashbrown::HashMap;
 use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -41,8 +44,34 @@ pub(super) fn reached(graph: &Graph, from: usize, variables: bool) -> Vec<bool> 
     reached
 }
 
+/// The cycles and the other vertices, each after all that lead to it, and otherwise in program order.
+fn in_order(dependencies: DiGraph<(), ()>, nodes: usize) -> Vec<Vec<NodeIndex>> {
+    let mut components = kosaraju_scc(&dependencies);
+    let mut component_of = vec![0; dependencies.node_count()];
+    for (index, component) in components.iter().enumerate() {
+        component.iter().for_each(|vertex| component_of[vertex.index()] = index);
+    }
+    let mut unmet = vec![0; components.len()];
+    let ends = |edge: &petgraph::graph::Edge<()>| [edge.source(), edge.target()].map(|end| component_of[end.index()]);
+    dependencies.raw_edges().iter().map(ends).filter(|[from, to]| from != to).for_each(|[_, to]| unmet[to] += 1);
+    // A variable has no place in the program, and holds nothing up.
+    let first_node = |component: &Vec<NodeIndex>| component.iter().map(|it| it.index()).filter(|&it| it < nodes).min();
+    let places: Vec<_> = components.iter().map(first_node).zip(0..).map(Reverse).collect();
+    let mut ready: BinaryHeap<_> = places.iter().filter(|place| unmet[place.0.1] == 0).copied().collect();
+    let mut ordered = Vec::with_capacity(components.len());
+    while let Some(Reverse((_, index))) = ready.pop() {
+        let next = components[index].iter().flat_map(|&vertex| dependencies.neighbors(vertex));
+        for to in next.map(|vertex| component_of[vertex.index()]).filter(|&to| to != index) {
+            unmet[to] -= 1;
+            ready.extend((unmet[to] == 0).then_some(places[to]));
+        }
+        ordered.push(std::mem::take(&mut components[index]));
+    }
+    ordered
+}
+
 pub(super) fn find_units(graph: &mut Graph) {
-    for component in kosaraju_scc(&dependencies(graph, true)).into_iter().rev() {
+    for component in in_order(dependencies(graph, true), graph.nodes.len()) {
         let mut nodes: Vec<_> = component.iter().map(|node| node.index()).filter(|&i| i < graph.nodes.len()).collect();
         nodes.sort_unstable();
         let Some(&first) = nodes.first() else { continue };

@@ -216,7 +216,11 @@ impl Generator {
         };
         (0..self.rng.usize(..5)).for_each(|_| self.add_clause(&mut clauses));
         let target = if !forward && self.chance(25) {
-            let variable = if self.chance(50) { self.variable(["u", "v"], "keyed") } else { self.variable(["short", "long"], "keyed_length") };
+            let variable = if self.chance(50) {
+                self.variable(["u", "v"], "keyed")
+            } else {
+                self.variable(["short", "long"], "keyed_length")
+            };
             clauses.push(copy(field("x"), variable));
             Target::Update(variable)
         } else if !forward && self.chance(15) {

@@ -60,7 +60,8 @@ impl<'a> Machine<'a> {
         let variables = VARIABLES.iter().map(|&(name, first)| ((name, None), first.into())).collect();
         let world = World { variables, now: 0, turn: 0 };
         let shared = program.windows().filter(|(place, window)| program.shares_schedule(*place, window));
-        let schedules = shared.map(|(place, it)| (place, Schedule::aligned(0, it.lengths(&Event::new(), &world)))).collect();
+        let schedules =
+            shared.map(|(place, it)| (place, Schedule::aligned(0, it.lengths(&Event::new(), &world)))).collect();
         let (partitions, scheduled, output) = Default::default();
         let mut machine = Machine { program, world, partitions, schedules, scheduled, depth: 0, output, rejected: 0 };
         log.iter().try_for_each(|(time, input)| machine.input(*time, input)).map(|()| machine)
@@ -119,16 +120,19 @@ impl<'a> Machine<'a> {
             let events = partition.pattern.fire(pattern, (time, set_at), &self.world);
             return self.pass(place, Parcel { events, is_batch: !pattern.everys.is_empty(), key: Vec::new() });
         }
-        let (batches, key) = (partition.window.fire(self.program.window(place).unwrap(), self.world.now), partition.key.clone());
+        let (batches, key) =
+            (partition.window.fire(self.program.window(place).unwrap(), self.world.now), partition.key.clone());
         batches.into_iter().try_for_each(|events| self.pass(place, Parcel { events, is_batch: true, key: key.clone() }))
     }
 
     fn end(&mut self) -> Done {
         let pending = |machine: &Machine| {
-            machine.deadlines().any(|(_, place, _, at)| place.1 > 0 && !machine.partitions[&place][at].window.is_empty())
+            machine
+                .deadlines()
+                .any(|(_, place, _, at)| place.1 > 0 && !machine.partitions[&place][at].window.is_empty())
         };
         self.release_external(false)?;
-        let mut last = None;
+        let (mut last, clock) = (None, self.world.now);
         while pending(self) {
             let next = self.deadlines().filter(|(_, place, ..)| place.1 > 0).min();
             if next < last {
@@ -137,6 +141,7 @@ impl<'a> Machine<'a> {
             last = next;
             self.fire(next.unwrap())?;
         }
+        self.world.now = clock;
         self.release_external(true)?;
         if pending(self) { Err(Unknown) } else { Ok(()) }
     }
@@ -171,7 +176,9 @@ impl<'a> Machine<'a> {
                 schedule.tune(self.world.now, window.lengths(&Event::new(), &self.world));
             }
         }
-        for (query, pattern) in self.program.patterns().filter(|(_, pattern)| pattern.amounts().any(|it| *it == operand)) {
+        for (query, pattern) in
+            self.program.patterns().filter(|(_, pattern)| pattern.amounts().any(|it| *it == operand))
+        {
             let partitions = self.partitions.entry((query, 0)).or_default();
             partitions.iter_mut().for_each(|partition| partition.pattern.tune(pattern, &self.world));
         }
@@ -188,7 +195,9 @@ impl<'a> Machine<'a> {
         }
         for (index, query) in readers {
             match &query.source {
-                Source::Stream(_) => self.pass((index, 0), Parcel { events: events.clone(), is_batch, key: Vec::new() })?,
+                Source::Stream(_) => {
+                    self.pass((index, 0), Parcel { events: events.clone(), is_batch, key: Vec::new() })?
+                }
                 Source::Pattern(pattern) => {
                     for event in &events {
                         self.world.turn += 1;
@@ -198,7 +207,10 @@ impl<'a> Machine<'a> {
                         if automaton.len() > 100 {
                             return Err(Unknown);
                         }
-                        self.pass((index, 0), Parcel { events, is_batch: !pattern.everys.is_empty(), key: Vec::new() })?;
+                        self.pass(
+                            (index, 0),
+                            Parcel { events, is_batch: !pattern.everys.is_empty(), key: Vec::new() },
+                        )?;
                     }
                 }
             }
@@ -220,7 +232,8 @@ impl<'a> Machine<'a> {
             (None, Target::Update(variable)) => {
                 let Some(value) = last.get(variable) else { return Ok(()) };
                 let is_keyed = variable.starts_with("keyed");
-                let setting = Setting { variable, key: key_text(last).filter(|_| is_keyed), value: Some(value.clone()) };
+                let setting =
+                    Setting { variable, key: key_text(last).filter(|_| is_keyed), value: Some(value.clone()) };
                 match self.program.accepts(&setting) && setting.key.is_some() == is_keyed {
                     true => self.assign(setting),
                     false => self.rejected += 1,
@@ -259,7 +272,9 @@ impl<'a> Machine<'a> {
                 let inside = positions.iter().map(|&at| if at < 0 { at + size } else { at }).filter(|&at| at >= 0);
                 events = inside.filter_map(|at| events.get(at as usize).cloned()).collect();
             }
-            Clause::Limit(bounds) => events.truncate(*bounds.iter().filter(|&&n| n <= size).max().unwrap_or(&size) as usize),
+            Clause::Limit(bounds) => {
+                events.truncate(*bounds.iter().filter(|&&n| n <= size).max().unwrap_or(&size) as usize)
+            }
             Clause::Ensure(bounds) => {
                 events.resize(*bounds.iter().filter(|&&n| n >= size).min().unwrap_or(&size) as usize, Event::new());
             }

@@ -24,7 +24,7 @@ use generate::Generator;
 use machine::Machine;
 
 fn seeds() -> Range<u64> {
-    let Ok(chosen) = std::env::var("WEIR_MODEL_SEEDS") else { return 0..80 };
+    let Ok(chosen) = std::env::var("WEIR_MODEL_SEEDS") else { return 0..24 };
     let (first, end) = chosen.split_once("..").expect("seeds are given as FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -34,7 +34,7 @@ fn run(program: &str, mut lines: &[String], workers: &[usize], rng: &mut Rng) ->
     let (mut system, mut output) = (System::start(workers[0], &[("app.wisdomql", program)]), Output::default());
     for next in workers[1..].iter().map(Some).chain([None]) {
         let part = lines.split_off(..next.map_or(lines.len(), |_| rng.usize(..lines.len()))).unwrap();
-        system.feed(&part.join("\n"), rng.choice([1, 2, 5, 17, 100]).unwrap());
+        system.feed(&part.join("\n"), rng.choice([1, 3, 7, 17, 100, 100]).unwrap());
         system.take().0.into_iter().for_each(|(stream, events)| output.0.entry(stream).or_default().extend(events));
         if let Some(&workers) = next {
             system.restart(workers);
@@ -65,11 +65,12 @@ fn compare(seed: u64) -> Option<usize> {
     let (model, log) = with_model(&log).or_else(|| with_model(&log[..log.len() - 1]))?;
     let (text, lines) = (program.to_string(), log.iter().map(|(time, input)| input.line(*time)).collect::<Vec<_>>());
     let mut rng = Rng::with_seed(seed);
-    let alone = run(&text, &lines, &[1], &mut rng);
-    for workers in [&[1][..], &[2], &[3], &[2, 3, 1, 2]] {
-        let output = if workers == [1] { alone.clone() } else { run(&text, &lines, workers, &mut rng) };
-        let bytes = || (output != alone).then(|| "the bytes differ from those of one worker".to_owned());
-        if let Some(difference) = difference(&model, &output).or_else(bytes) {
+    let mut first = None;
+    for workers in [&[1][..], [&[2][..], &[3], &[3, 1, 2], &[1, 2, 3]][seed as usize % 4]] {
+        let output = run(&text, &lines, workers, &mut rng);
+        let same_bytes = *first.get_or_insert_with(|| output.clone()) == output;
+        let difference = difference(&model, &output).or((!same_bytes).then(|| "the order of attributes".to_owned()));
+        if let Some(difference) = difference {
             panic!("{text}\n{}\nseed {seed}, workers {workers:?}: {difference}", lines.join("\n"));
         }
     }

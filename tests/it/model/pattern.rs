@@ -94,7 +94,8 @@ impl Work<'_> {
         scope.extend(self.latest.clone());
         self.pattern.stages[stage].sides.iter().flatten().find(|step| {
             let has_room = self.bounds(stage).map_or(!run.has(step), |(_, most)| run.count(stage) < most);
-            let meets = step.condition.iter().all(|it| it.holds(&scope, &self.world.variables).is_ok_and(|holds| holds));
+            let meets =
+                step.condition.iter().all(|it| it.holds(&scope, &self.world.variables).is_ok_and(|holds| holds));
             self.waits_at(run, stage) && step.stream == stream && has_room && meets
         })
     }
@@ -103,7 +104,8 @@ impl Work<'_> {
     fn leave_copies(&self, run: &Run, chosen: impl Fn(usize, usize) -> bool, runs: &mut Vec<Run>) {
         for every in self.pattern.everys.iter().filter(|every| chosen(*every.start(), *every.end())) {
             let earlier = |taken: &&Taken| taken.stage < *every.start() && !self.pattern.stages[taken.stage].negated;
-            let copy = Run { at: *every.start(), taken: run.taken.iter().filter(earlier).cloned().collect(), spoiled: false };
+            let copy =
+                Run { at: *every.start(), taken: run.taken.iter().filter(earlier).cloned().collect(), spoiled: false };
             if self.limit(&copy).is_none_or(|((time, _), _)| time > self.world.now) {
                 runs.push(copy);
             }
@@ -126,7 +128,12 @@ impl Work<'_> {
         let Stage { sides, negated, .. } = &stages[stage];
         let only_spoils = *negated && !self.is_absence(stage);
         if run.spoiled {
-            return if only_spoils { Some(run) } else { self.discard(&run, moved); None };
+            return if only_spoils {
+                Some(run)
+            } else {
+                self.discard(&run, moved);
+                None
+            };
         }
         run.taken.push(Taken { stage, alias, event: self.latest.clone(), time: *now, turn: *turn });
         let winner = sides.iter().find(|side| side.iter().all(|step| run.has(step)));
@@ -168,8 +175,9 @@ impl Work<'_> {
     }
 
     fn expire(&self, runs: &mut Vec<Run>) {
-        let late = |(index, run)| Some((self.limit(run).filter(|(_, absence)| !absence)?.0.0, index));
-        while let Some((_, index)) = runs.iter().enumerate().filter_map(late).min().filter(|it| it.0 <= self.world.now) {
+        let late = |(index, run): (usize, &Run)| Some((self.limit(run).filter(|(_, absence)| !absence)?.0.0, index));
+        while let Some((_, index)) = runs.iter().enumerate().filter_map(late).min().filter(|it| it.0 <= self.world.now)
+        {
             let run = runs.remove(index);
             self.discard(&run, runs);
         }
@@ -182,7 +190,8 @@ impl Instance {
         let mut work = Work { pattern, world, latest: &self.latest, matches: Vec::new() };
         work.expire(&mut self.runs);
         job(&mut work, &mut self.runs);
-        let goes_on = pattern.everys.iter().any(|every| every.contains(&0) || every.contains(&(pattern.stages.len() - 1)));
+        let goes_on =
+            pattern.everys.iter().any(|every| every.contains(&0) || every.contains(&(pattern.stages.len() - 1)));
         if !work.matches.is_empty() && !goes_on {
             self.runs.clear();
         }

@@ -51,12 +51,20 @@ pub enum Condition {
 pub enum Clause {
     Filter(Condition),
     /// A bare field is moved, unless `copy`.
-    Map { source: Operand, copy: bool, name: &'static str, guard: Option<Condition> },
+    Map {
+        source: Operand,
+        copy: bool,
+        name: &'static str,
+        guard: Option<Condition>,
+    },
     Select(Vec<&'static str>),
     Pick(Vec<i64>),
     Limit(Vec<i64>),
     Ensure(Vec<i64>),
-    Partition { keys: Vec<&'static str>, unordered: bool },
+    Partition {
+        keys: Vec<&'static str>,
+        unordered: bool,
+    },
     /// Each with its function, its attribute and its name.
     Aggregate(Vec<(&'static str, &'static str, &'static str)>),
     Window(Window),
@@ -188,7 +196,9 @@ impl Display for Clause {
         match self {
             Clause::Filter(condition) => write!(f, "filter {condition}"),
             Clause::Map { source, copy, name, guard } => match source {
-                Operand::Field(field) if *copy => write!(f, "map copy('{field}') as {name}{}", optional(guard, " if ", "")),
+                Operand::Field(field) if *copy => {
+                    write!(f, "map copy('{field}') as {name}{}", optional(guard, " if ", ""))
+                }
                 _ => write!(f, "map {source} as {name}{}", optional(guard, " if ", "")),
             },
             Clause::Select(names) => write!(f, "select {}", join(names, ", ")),

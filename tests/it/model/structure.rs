@@ -30,11 +30,16 @@ impl Pattern {
 impl Program {
     /// The window at a place: a query, and a clause counted from 1.
     pub fn window(&self, (query, clause): (usize, usize)) -> Option<&Window> {
-        if let Clause::Window(window) = self.0[query].clauses.get(clause.checked_sub(1)?)? { Some(window) } else { None }
+        if let Clause::Window(window) = self.0[query].clauses.get(clause.checked_sub(1)?)? {
+            Some(window)
+        } else {
+            None
+        }
     }
 
     pub fn windows(&self) -> impl Iterator<Item = ((usize, usize), &Window)> {
-        let places = self.0.iter().enumerate().flat_map(|(at, query)| (1..=query.clauses.len()).map(move |it| (at, it)));
+        let places =
+            self.0.iter().enumerate().flat_map(|(at, query)| (1..=query.clauses.len()).map(move |it| (at, it)));
         places.filter_map(|place| Some((place, self.window(place)?)))
     }
 
@@ -45,12 +50,13 @@ impl Program {
         })
     }
 
-    /// Whether a setting is possible: a length or a `within` must stay at least 1.
+    /// Whether a setting is possible: a length must stay at least 1, and a `within` a number.
     pub fn accepts(&self, Setting { variable, value, .. }: &Setting) -> bool {
-        let lengths = self.windows().flat_map(|(_, window)| &window.lengths);
-        let mut lengths = lengths.chain(self.patterns().flat_map(|(_, pattern)| pattern.withins()));
-        !lengths.any(|length| *length == Operand::Variable(variable))
-            || value.as_ref().is_none_or(|value| value.as_f64().is_some_and(|number| number >= 1.0))
+        let Some(value) = value else { return true };
+        let lengths = self.windows().flat_map(|(_, window)| &window.lengths).map(|length| (length, 1.0));
+        let withins = self.patterns().flat_map(|(_, pattern)| pattern.withins()).map(|within| (within, 0.0));
+        let mut demands = lengths.chain(withins).filter(|(operand, _)| **operand == Operand::Variable(variable));
+        demands.all(|(_, least)| value.as_f64().is_some_and(|number| number >= least))
     }
 
     /// Whether the partitions of an aligned window all follow one schedule.

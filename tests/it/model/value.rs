@@ -18,7 +18,11 @@ pub fn get(event: &Event, name: &str) -> Value {
 }
 
 pub fn put(event: &mut Event, name: &str, value: Value) {
-    if value.is_null() { event.remove(name) } else { event.insert(name.into(), value) };
+    if value.is_null() {
+        event.remove(name)
+    } else {
+        event.insert(name.into(), value)
+    };
 }
 
 /// The text by which a keyed variable knows an event.
@@ -46,7 +50,9 @@ impl Operand {
         Ok(match self {
             Operand::Literal(value) => value.clone(),
             Operand::Field(name) => get(event, name),
-            Operand::Variable(name) => variables.get(&(name, key_text(event))).unwrap_or(&variables[&(*name, None)]).clone(),
+            Operand::Variable(name) => {
+                variables.get(&(name, key_text(event))).unwrap_or(&variables[&(*name, None)]).clone()
+            }
             Operand::Plus(pair) => match (pair[0].value(event, variables)?, pair[1].value(event, variables)?) {
                 (Value::Null, _) | (_, Value::Null) => Value::Null,
                 (a, b) => match a.as_i64().zip(b.as_i64()) {
