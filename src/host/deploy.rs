@@ -13,11 +13,10 @@ use crate::diagnostic::Diagnostic;
 use crate::runtime::heirs;
 
 impl Host {
-    /// Adds an app, or replaces the one with its name; an unchanged program changes nothing. A replacement that would
-    /// discard state is refused unless it is forced.
+    /// Adds an app, or replaces the one with its name. A replacement that would discard state is refused unless it is
+    /// forced.
     pub fn deploy(&mut self, app: App, force: bool) -> Result<(), Error> {
         match self.runtime.catalog().app(&app.name).cloned() {
-            Some(old) if old.text.is_some() && old.text == app.text => return Ok(()),
             Some(old) => self.check_replacement(&old, &app, force)?,
             None if app.streams.iter().any(|it| it.import.is_some())
                 && app.streams.iter().any(|it| it.export.is_some()) =>

@@ -19,7 +19,8 @@ impl Host {
         self.install(compiled, false)
     }
 
-    /// Adds or replaces an app, which is named by its `@app`, by `name`, or by both alike.
+    /// Adds or replaces an app, which is named by its `@app`, by `name`, or by both alike. An unchanged program
+    /// changes nothing.
     pub(super) fn deploy_wisdom(&mut self, name: Option<&str>, text: &str, force: bool) -> Result<(), Error> {
         let compiled = wisdom::compile(name.unwrap_or("program"), name.unwrap_or_default(), text)?;
         match (name, compiled.app.name.as_str()) {
@@ -27,6 +28,7 @@ impl Host {
             (Some(name), own) if name != own => {
                 Err(Error::refused(format!("the program calls itself `{own}`, but is deployed as `{name}`")))
             }
+            (_, own) if self.runtime.catalog().app(own).is_some_and(|old| old.text == compiled.app.text) => Ok(()),
             _ => self.install(compiled, force),
         }
     }

@@ -1,6 +1,7 @@
 //! The integration tests, as one binary.
 
 mod api;
+mod apps;
 mod blocks;
 mod conformance;
 mod feedback;
