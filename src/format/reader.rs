@@ -88,3 +88,62 @@ pub(super) fn job(
         Chunk { bytes, ..chunk }
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Cursor, Read};
+
+    use super::*;
+
+    /// A pipe that gives a few bytes at a time.
+    struct Trickle(Cursor<Vec<u8>>, fastrand::Rng);
+
+    impl Read for Trickle {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            self.0.by_ref().take(self.1.u64(1..20)).read(buffer)
+        }
+    }
+
+    fn outcome(source: Source, format: Format) -> Vec<String> {
+        let mut outcome = Vec::new();
+        for job in Reader::new(source, format, Wanted::all()).unwrap() {
+            let Chunk { batch, lines, bad, .. } = match job {
+                Ok(job) => job(),
+                Err(error) => return [outcome, vec![error.to_string()]].concat(),
+            };
+            for row in 0..=batch.len() {
+                outcome
+                    .extend(bad.iter().filter(|bad| bad.before == row).map(|bad| format!("{} {}", bad.line, bad.text)));
+                outcome.extend((row < batch.len()).then(|| format!("{} {}", lines.get(row), batch.row(row).rest)));
+            }
+        }
+        outcome
+    }
+
+    #[test]
+    fn where_the_input_is_cut_changes_nothing() {
+        let csv = ["1,2\n", "x,y\r\n", "\"p\nq\",é\n", "\n", "\"", ",", "3", "\"a\"\"\",4\n"];
+        let json =
+            ["{\"a\":1}\n", "{\"a\":\"é]\\\"\"}\r\n", "{\"b\":[{}]},", "\n", "{\"a\":\n2}", "7,", " ", "]", "[", "}"];
+        let cases: [(Format, &str, &[&str]); 6] = [
+            (Format::Csv, "\u{feff}a,b\n", &csv),
+            (Format::Csv, "Title\n\na,b\n", &csv),
+            (Format::JsonLines, "", &json),
+            (Format::Json, "[", &json),
+            (Format::Json, "", &json),
+            (Format::Lines, "", &csv),
+        ];
+        let mut rng = fastrand::Rng::with_seed(2);
+        for (format, start, parts) in cases.iter().cycle().take(3000) {
+            let text: String =
+                std::iter::once(*start).chain((0..rng.usize(..16)).map(|_| parts[rng.usize(..parts.len())])).collect();
+            let mut pipe = Source::memory(Vec::new());
+            (pipe.size, pipe.bytes) = (None, Box::new(Trickle(Cursor::new(text.clone().into()), rng.fork())));
+            assert_eq!(
+                outcome(pipe, *format),
+                outcome(Source::memory(text.clone().into()), *format),
+                "{format:?} {text:?}"
+            );
+        }
+    }
+}

@@ -5,6 +5,7 @@ mod apps;
 mod blocks;
 mod conformance;
 mod feedback;
+mod formats;
 mod harness;
 mod model;
 mod patterns;

@@ -134,3 +134,33 @@ pub(super) fn cells(bytes: &[u8], separator: u8) -> (Vec<u32>, Vec<u32>) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_agree_with_the_walk_byte_by_byte() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let parts = ["a", "bcdefghijk", ",", ",", "\n", "\r\n", ",\"x,\ny\"\"\",", "\n\"\"\r\n", "\"", "\r"];
+        for round in 0..3000 {
+            let parts = &parts[..parts.len() - round % 3];
+            let text: String = (0..rng.usize(..90)).map(|_| parts[rng.usize(..parts.len())]).chain(["\n"]).collect();
+            let bytes = text.as_bytes();
+            let (mut starts, mut broken, mut ends) = (vec![0], Vec::new(), vec![0]);
+            while ends[ends.len() - 1] < bytes.len() {
+                let (at, mut cells) = (ends[ends.len() - 1], Vec::new());
+                if let Some(End::Broken(end)) = record(bytes, at, b',', true, |start| cells.push(start as u32)) {
+                    broken.push(at as u32);
+                    cells = vec![end as u32];
+                }
+                ends.push(cells[cells.len() - 1] as usize);
+                starts.extend(cells);
+            }
+            assert_eq!(cells(bytes, b','), (starts, broken), "{text:?}");
+            assert_eq!(whole_records(bytes, b',', true), bytes.len(), "{text:?}");
+            let cut = whole_records(&bytes[..rng.usize(..bytes.len())], b',', false);
+            assert!(ends.contains(&cut), "{text:?} cut at {cut}");
+        }
+    }
+}

@@ -53,6 +53,9 @@ fn whole_values(bytes: &mut [u8], state: &mut State) -> usize {
                 let Some(length) = value_end(&bytes[at..]) else { break };
                 let (value, after) = bytes[at..].split_at(length);
                 if *state == State::Start {
+                    if matches!(after, [] | [b'\r']) {
+                        break;
+                    }
                     let is_line = !value.contains(&b'\n') && matches!(after, [b'\n', ..] | [b'\r', b'\n', ..]);
                     *state = if is_line { State::Lines } else { State::Between };
                     if is_line {

@@ -44,7 +44,8 @@ impl CsvFile {
             let strangers: Vec<_> =
                 (0..table.names.len()).filter(|&at| self.header.get(&table.names[at]).is_none()).collect();
             for row in 0..table.len {
-                match strangers.iter().find(|&&column| !table.columns[column].cell(row).is_null()) {
+                let extra = strangers.iter().filter(|&&column| !table.columns[column].cell(row).is_null());
+                match extra.min_by_key(|&&column| &table.names[column]) {
                     Some(&column) => refused.push(refusal(table, row, column)),
                     None => self.dialect.write_row(columns.iter().map(|column| column.cell(row)), bytes),
                 }
