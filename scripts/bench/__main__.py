@@ -4,11 +4,10 @@ The exit status is 1 if a run failed or gave wrong rows. A missed target is only
 """
 
 import argparse
-import sys
 import tempfile
 from pathlib import Path
 
-from bench import ROOT, Failure, conditions
+from bench import ROOT, conditions, exit_after
 from bench.data import Data
 from bench.engines import weir
 from bench.report import Report
@@ -52,7 +51,7 @@ def _run_section(name: str, runner: Runner, options: argparse.Namespace) -> bool
     return not report.failures
 
 
-def _main() -> int:
+def _main() -> bool:
     options = _options()
     options.results.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="weir-benchmark-") as scratch:
@@ -69,11 +68,8 @@ def _main() -> int:
             flink_repeats=options.flink_repeats,
         )
         passed = [_run_section(name, runner, options) for name in options.sections]
-    return 0 if all(passed) else 1
+    return all(passed)
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(_main())
-    except Failure as failure:
-        sys.exit(str(failure))
+    exit_after(_main)

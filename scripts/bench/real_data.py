@@ -8,7 +8,6 @@ import argparse
 import csv
 import json
 import random
-import sys
 import tempfile
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -16,7 +15,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench import Failure
+from bench import exit_after
 from bench.compare import difference
 from bench.engines import weir
 from bench.process import output_of
@@ -105,7 +104,7 @@ def _check(binary: Path, folder: Path, data: DataSet, scratch: Path) -> bool:
     return equal
 
 
-def _main() -> int:
+def _main() -> bool:
     parser = argparse.ArgumentParser("scripts/check-real-data", description=__doc__)
     parser.add_argument("folder", type=Path, help=f"holds {' and '.join(data.file for data in DATA_SETS)}")
     parser.add_argument("--weir", type=Path, help="a binary to check (default: a release build of this checkout)")
@@ -116,11 +115,8 @@ def _main() -> int:
     binary = weir.binary(options.weir)
     with tempfile.TemporaryDirectory() as scratch:
         equal = [_check(binary, options.folder, data, Path(scratch)) for data in DATA_SETS]
-    return 0 if all(equal) else 1
+    return all(equal)
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(_main())
-    except Failure as failure:
-        sys.exit(str(failure))
+    exit_after(_main)

@@ -6,7 +6,7 @@ import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.sink2.SinkWriter;
 import org.apache.flink.api.connector.sink2.WriterInitContext;
 
-/** Writes lines under a header, to a file for each subtask. It has none of FileSink's buckets and commits to pay for. */
+/** Writes lines under a header, to a file for each subtask. It spares the job FileSink's buckets and commits. */
 record CsvSink(String folder, String header) implements Sink<String> {
     @Override
     public SinkWriter<String> createWriter(WriterInitContext context) throws IOException {
