@@ -15,7 +15,7 @@ use super::{Columns, Event};
 use crate::Error;
 use crate::catalog::Exits;
 use crate::diagnostic::Diagnostic;
-use crate::host::{Host, Set};
+use crate::host::{Command, Host, Set};
 use crate::runtime::Part;
 use crate::wisdom::Compiled;
 
@@ -39,7 +39,9 @@ impl Engine {
         let mut host = Host::start(settings, move |delivery: Delivery| lock(&recipients).deliver(&delivery))?;
         let app = &compiled.app;
         let streams = app.streams.iter().map(|stream| (stream.name.clone(), app.full_name(&stream.name))).collect();
-        let wall_clock = start_time.is_none() && app.playback.is_none();
+        let event_time = app.playback.is_some() || app.streams.iter().any(|stream| stream.config("time").is_some());
+        let wall_clock = start_time.is_none() && !event_time;
+        host.order_by_event_time()?;
         host.install(compiled, false)?;
         start_time.map(|time| host.runtime.advance(None, time)).transpose()?;
         let ticks = host.runtime.graph()?.nodes.iter().any(|node| node.clause.needs_clock()) && wall_clock;
@@ -80,7 +82,7 @@ impl Engine {
         while events.peek().is_some() {
             let mut queue = Queue::default();
             events.by_ref().take(EPOCH_EVENTS).for_each(|event| queue.push(stream, event));
-            self.intake.turn(|host| Ok(host.runtime.send(queue.into())?))?;
+            self.intake.turn(|host| Ok(host.send(queue.into())?))?;
         }
         Ok(())
     }
@@ -88,7 +90,7 @@ impl Engine {
     /// Sends events that are given by column.
     pub fn send_columns(&self, stream: &str, columns: Columns) -> Result<(), Error> {
         let part = Part::new(self.stream(stream)?.clone(), columns.into_batch()?);
-        self.intake.turn(|host| Ok(host.runtime.send(part.into())?))
+        self.intake.turn(|host| Ok(host.send(part.into())?))
     }
 
     /// Sets a variable, or the default of a keyed one. A value that its readers cannot use is refused.
@@ -122,14 +124,14 @@ impl Engine {
         self.value(variable, Some(&key.into().cell().key_text()))
     }
 
-    /// Moves a [manual clock](super::Program::manual_clock), or that of `playback`, forward to `time`.
+    /// Moves a [manual clock](super::Program::manual_clock), or one that is on event time, forward to `time`.
     pub fn advance(&self, time: i64) -> Result<(), Error> {
         if self.intake.wall_clock {
             return Err(Diagnostic::error("the wall clock cannot be moved").hint("use `manual_clock`").into());
         }
         self.intake.turn(|host| {
             let app = host.runtime.catalog().apps.first().map(|app| app.name.clone());
-            Ok(host.runtime.advance(app.as_deref(), time)?)
+            Ok(host.advance(app.as_deref(), time)?)
         })
     }
 
@@ -162,7 +164,8 @@ impl Engine {
     /// Ends the input, which releases open time windows, and stops. Gives the number of rows that went to `_errors`.
     pub fn finish(mut self) -> Result<u64, Error> {
         self.stop_intake();
-        self.intake.turn(|host| Ok(host.runtime.end().and_then(|()| host.runtime.drain())?))?;
+        self.intake.turn(|host| host.execute(None, &Command::End))?;
+        self.drain()?;
         Ok(lock(&self.listeners).rejected)
     }
 

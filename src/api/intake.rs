@@ -86,7 +86,7 @@ impl Intake {
             host.runtime.advance(None, jiff::Timestamp::now().as_millisecond())?;
         }
         let waiting = std::mem::take(&mut *lock(&self.queue));
-        host.runtime.send(waiting.into())?;
+        host.send(waiting.into())?;
         let outcome = act(&mut host);
         host.runtime.flush()?;
         outcome

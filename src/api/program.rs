@@ -103,10 +103,6 @@ impl Program {
         let mut compiled = Compiled::unless_wrong(app, report.finish(&self.name, &text))?;
         for stream in &compiled.app.streams {
             let name = &stream.name;
-            if stream.config("time").is_some() {
-                let message = format!("`{name}` has @config(time=...), but the library does not sort events");
-                return Err(Diagnostic::error(message).hint("send them in order, with @app(playback=...)").into());
-            }
             if stream.annotated("source").chain(stream.annotated("sink")).next().is_some() {
                 compiled.warnings.push(Diagnostic::warning(format!("the library runs no source or sink of `{name}`")));
             }

@@ -87,6 +87,8 @@ pub struct Assignment {
 #[derive(Clone, Debug, Default)]
 pub struct Query {
     pub annotations: Vec<Call>,
+    /// Where its `from` is.
+    pub span: Span,
     pub source: Option<Pattern>,
     pub per: Vec<Name>,
     pub clauses: Vec<Clause>,

@@ -183,3 +183,13 @@ fn playback_takes_the_time_from_the_events() {
     engine.finish().unwrap();
     assert!(out.iter().eq([3, 2, 1].map(numbered)));
 }
+
+#[test]
+fn event_time_sorts_within_the_lateness() {
+    let text = "@config(time='n', lateness=5) def stream In; def stream Out; from In insert into Out;";
+    let engine = Program::new("test").text(text).start().unwrap();
+    let out = engine.receiver("Out").unwrap();
+    engine.send_all("In", [12, 10, 20, 11, 18].map(numbered)).unwrap();
+    assert_eq!(engine.finish().unwrap(), 1);
+    assert_eq!(out.iter().collect::<Vec<_>>(), [10, 12, 18, 20].map(numbered));
+}

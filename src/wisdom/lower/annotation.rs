@@ -5,17 +5,16 @@ use weir_operators::expr::Expr;
 
 use super::Lowering;
 use crate::catalog::{Annotation, Options};
-use crate::wisdom::ast::{Argument, Call};
+use crate::wisdom::ast::{self, Argument, Call};
 
 /// The annotations whose values may follow variables.
 const LIVE: [&str; 4] = ["export", "import", "source", "sink"];
 
 /// The keys that need a value of one type: the annotation, the key, the type, and whether the key is required.
-const TYPED_KEYS: [(&str, &str, &str, bool); 14] = [
+const TYPED_KEYS: [(&str, &str, &str, bool); 13] = [
     ("app", "name", "a string", true),
     ("app", "playback", "a string", false),
     ("app", "stats", "a string", false),
-    ("app", "stats_freq", "a number", false),
     ("app", "stats_vars", "an array", false),
     ("query", "name", "a string", true),
     ("source", "type", "a string", true),
@@ -65,6 +64,8 @@ impl Lowering<'_> {
             match name {
                 None => _ = self.report.fail::<()>(value.span, "this value has no key", "write key=value"),
                 Some(key) if !seen.insert(key.text.as_str()) => self.twice("key", key),
+                // It may read variables, which are defined later, and so waits for the statistics.
+                Some(key) if (&*annotation.text, &*key.text) == ("app", "stats_freq") => {}
                 Some(key) => {
                     let value = self.option(&annotation.text, &key.text, value);
                     options.0.extend(value.map(|value| (key.into(), value)));
@@ -80,7 +81,7 @@ impl Lowering<'_> {
         options
     }
 
-    fn option(&mut self, annotation: &str, key: &str, value: &crate::wisdom::ast::Expr) -> Option<Expr> {
+    fn option(&mut self, annotation: &str, key: &str, value: &ast::Expr) -> Option<Expr> {
         let typed = TYPED_KEYS.iter().find(|(owner, known, ..)| (*owner, *known) == (annotation, key));
         if LIVE.contains(&annotation) && typed.is_none() {
             return self.global(value);

@@ -61,10 +61,14 @@ fn moved(source: &ast::Expr) -> Option<&str> {
 }
 
 impl Lowering<'_> {
-    pub(super) fn clauses(&mut self, source: Option<Flow>, clauses: &[ast::Clause]) -> Option<Flow> {
+    pub(super) fn clauses(
+        &mut self,
+        source: Option<Flow>,
+        ast::Query { clauses, span, .. }: &ast::Query,
+    ) -> Option<Flow> {
         if clauses.len() > MAX_CLAUSES {
             let message = format!("a query has more than {MAX_CLAUSES} clauses");
-            return self.report.fail(ast::Span::default(), message, "pass its events through a stream to a second one");
+            return self.report.fail(*span, message, "pass its events through a stream to a second one");
         }
         let mut partitioned = false;
         let lowered = self.each(clauses, |this, clause| {

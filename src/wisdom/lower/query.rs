@@ -60,7 +60,7 @@ impl Lowering<'_> {
     fn query(&mut self, query: &ast::Query, ids: &mut HashMap<String, usize>) -> Option<Draft> {
         let id = self.query_id(query, ids);
         let source = query.source.as_ref().and_then(|source| self.source(source, &query.per));
-        let flow = self.clauses(source, &query.clauses);
+        let flow = self.clauses(source, query);
         let aliases = std::mem::take(&mut self.aliases);
         let end = match query.target.as_ref()? {
             Target::Insert(stream) => End::Insert(self.defined_stream(stream)?),

@@ -7,23 +7,27 @@ use weir_operators::statistics::Statistics;
 use weir_operators::window::length_check;
 
 use super::Lowering;
-use crate::wisdom::ast::{self, Call, Span};
+use crate::wisdom::ast::{self, Call};
 
 /// The period of the reports if `stats_freq` is not given, in milliseconds.
 const PERIOD: i64 = 60_000;
 
-/// Where the value of `key` is written.
-fn span_of(annotation: &Call, key: &str) -> Span {
+/// The value of `key`, as it is written.
+fn written<'a>(annotation: &'a Call, key: &str) -> Option<&'a ast::Expr> {
     let is_key = |argument: &&ast::Argument| argument.name.as_ref().is_some_and(|name| name.text == key);
-    annotation.arguments.iter().find(is_key).map_or(annotation.name.span, |argument| argument.value.span)
+    annotation.arguments.iter().find(is_key).map(|argument| &argument.value)
 }
 
 impl Lowering<'_> {
     pub(super) fn statistics(&mut self, annotation: &Call) -> Option<Query> {
-        let target = ast::Name { text: self.app.options.text("stats")?, span: span_of(annotation, "stats") };
-        let (into, extras) = (self.defined_stream(&target), self.statistics_extras(annotation));
-        let period = self.app.options.get("stats_freq").cloned().unwrap_or(Expr::Literal(PERIOD.into()));
-        self.demand(&period, span_of(annotation, "stats_freq"), length_check())?;
+        let target = ast::Name { text: self.app.options.text("stats")?, span: written(annotation, "stats")?.span };
+        let into = self.defined_stream(&target);
+        let period = match written(annotation, "stats_freq") {
+            Some(period) => self.global(period).and_then(|_| self.setting(period, length_check()))?,
+            None => Expr::Literal(PERIOD.into()),
+        };
+        self.app.options.0.push(("stats_freq".into(), period.clone()));
+        let extras = self.statistics_extras(annotation);
         let marked = self.app.streams.iter().filter(|stream| stream.config("stats") == Some(true.into()));
         let streams: Vec<_> = marked.map(|stream| (self.app.full_name(&stream.name), stream.name.clone())).collect();
         if streams.is_empty() {
@@ -42,7 +46,7 @@ impl Lowering<'_> {
             Some(value) => Some((key.into(), value.clone())),
             None => {
                 let message = format!("`stats_vars` lists `{key}`, which is no key of this `@app`");
-                this.warn(span_of(annotation, "stats_vars"), message, "the reports will not have it");
+                this.warn(written(annotation, "stats_vars")?.span, message, "the reports will not have it");
                 Some((key.into(), Expr::Literal(Value::Null)))
             }
         })

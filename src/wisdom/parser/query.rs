@@ -10,8 +10,7 @@ pub const CLAUSES: [&str; 11] =
 impl Parser<'_, '_> {
     /// Reads a query whose `from` has been read.
     pub(super) fn query(&mut self, annotations: Vec<Call>) -> Query {
-        let from = self.previous();
-        let mut query = Query { annotations, source: self.pattern(), ..Query::default() };
+        let mut query = Query { annotations, span: self.previous(), source: self.pattern(), ..Query::default() };
         let mut sound = query.source.is_some();
         while sound && self.eat(";") {}
         if sound && self.eat("per") {
@@ -25,7 +24,7 @@ impl Parser<'_, '_> {
             while self.eat(";") {}
             if self.at_end() || self.at_item() {
                 let hint = "end it with `insert into STREAM` or `update VARIABLE`";
-                self.report.fail::<()>(from, "this query sends its events nowhere", hint);
+                self.report.fail::<()>(query.span, "this query sends its events nowhere", hint);
                 return query;
             }
             match self.keyword() {

@@ -75,6 +75,27 @@ fn an_unusable_value_is_rejected_and_the_old_one_stands() {
 }
 
 #[test]
+fn a_long_list_in_a_variable_is_searched_by_value() {
+    let program = "def stream In; def stream Out; def variable list = []; from In filter x in $list insert into Out;";
+    let list: Vec<_> = (0..40).map(|n| json!(n * 3)).chain([json!("1"), json!(null)]).collect();
+    let event = |stream, x| on(stream, json!({"x": x}));
+    let odd = [json!(6.0), json!("1"), json!([0, 3]), json!("3"), json!([0, 1])];
+    let values = || (0..50).map(Value::from).chain(odd.clone());
+    let log = [json!({"set": {"list": list}})].into_iter().chain(values().map(|x| event("In", x)));
+    let expected = (0..50).step_by(3).map(Value::from).chain(odd[..3].to_vec()).map(|x| event("Out", x));
+    check(program, &lines(log), &lines(expected));
+}
+
+#[test]
+fn the_period_of_the_statistics_can_be_a_variable() {
+    let program = "@app(name='a', stats='Stats', stats_freq=time.sec($period)) def variable period = 1;
+                   @config(stats=true) def stream In; def stream Stats; def stream Out;
+                   from Stats select timestamp insert into Out;";
+    let log = lines([json!({"time": 0}), json!({"time": 500, "set": {"period": 2}}), json!({"time": 5000})]);
+    check(program, &log, &lines([1000, 3000, 5000].map(|time| on("Out", json!({"timestamp": time})))));
+}
+
+#[test]
 fn a_cycle_runs_depth_first() {
     let program = "def stream In; def stream Out;
                    from In filter n > 0 map n - 1 as n insert into In;
@@ -98,6 +119,16 @@ fn a_value_that_is_fed_into_itself_stops_growing() {
     let program = "def stream In; def variable v; from In map [$v] as v update v;";
     let causes = run(program, &lines(vec![on("In", json!({})); 66])).causes();
     assert!(causes.len() == 2 && causes[0].contains("64 deep"), "{causes:?}");
+}
+
+#[test]
+fn the_longest_query_and_the_deepest_expression_run() {
+    let deep = format!("map {}n{} as n ", "abs(".repeat(99), ")".repeat(99));
+    let program = |windows| {
+        format!("def stream In; def stream Out; from In {deep} {} insert into Out", "window.length(1) ".repeat(windows))
+    };
+    check(&program(499), &lines([on("In", json!({"n": -1}))]), &lines([on("Out", json!({"n": 1}))]));
+    assert!(weir::wisdom::compile("p", "p", &program(500)).unwrap_err().to_string().contains("500 clauses"));
 }
 
 #[test]

@@ -3,3 +3,4 @@
 mod diagnostics;
 mod expressions;
 mod flow;
+mod manual;

@@ -4,11 +4,14 @@ use smol_str::ToSmolStr;
 
 use super::Function;
 use super::argument::{mismatch, room_for, strict, text};
-use crate::data::{Cell, Json, Name, Value};
+use crate::data::{Cell, Column, Json, Name, Value};
 
 /// Whether the numeric casts act on a value. They leave strings and booleans alone.
 pub static CASTABLE: Function =
-    Function::new("castable", 1..=1, |cells| Ok((!matches!(cells[0], Cell::Str(_) | Cell::Bool(_))).into()));
+    Function::new("castable", 1..=1, |cells| Ok((!matches!(cells[0], Cell::Str(_) | Cell::Bool(_))).into()))
+        .with_kernel(|columns, _| {
+            matches!(columns[0], Column::Int(_) | Column::Float(_)).then(|| Column::Same(true.into()))
+        });
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("int", 1..=1, |cells| numeric(cells[0], to_integer)),
