@@ -41,8 +41,8 @@ impl Engine {
         let streams = app.streams.iter().map(|stream| (stream.name.clone(), app.full_name(&stream.name))).collect();
         let event_time = app.playback.is_some() || app.streams.iter().any(|stream| stream.config("time").is_some());
         let wall_clock = start_time.is_none() && !event_time;
-        host.order_by_event_time()?;
         host.install(compiled, false)?;
+        host.order_by_event_time()?;
         start_time.map(|time| host.runtime.advance(None, time)).transpose()?;
         let ticks = host.runtime.graph()?.nodes.iter().any(|node| node.clause.needs_clock()) && wall_clock;
         let warnings = std::mem::take(&mut host.warnings);

@@ -23,7 +23,7 @@ enum Lowered {
 }
 
 /// How many clauses a query may have. A flow is a tree as deep as that.
-const MAX_CLAUSES: usize = 500;
+const MAX_CLAUSES: usize = 200;
 
 fn step(clause: impl Clause) -> Option<Lowered> {
     Some(Lowered::Steps(vec![Arc::new(clause)]))

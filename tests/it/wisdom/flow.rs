@@ -127,8 +127,8 @@ fn the_longest_query_and_the_deepest_expression_run() {
     let program = |windows| {
         format!("def stream In; def stream Out; from In {deep} {} insert into Out", "window.length(1) ".repeat(windows))
     };
-    check(&program(499), &lines([on("In", json!({"n": -1}))]), &lines([on("Out", json!({"n": 1}))]));
-    assert!(weir::wisdom::compile("p", "p", &program(500)).unwrap_err().to_string().contains("500 clauses"));
+    check(&program(199), &lines([on("In", json!({"n": -1}))]), &lines([on("Out", json!({"n": 1}))]));
+    assert!(weir::wisdom::compile("p", "p", &program(200)).unwrap_err().to_string().contains("200 clauses"));
 }
 
 #[test]
