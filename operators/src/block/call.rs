@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::signature::{Argument, repeated};
-use super::{Signature, parameters};
+use super::{Kind, Signature, parameters};
 use crate::clause::Check;
 use crate::data::{Name, Value};
 use crate::expr::{Expr, list};
@@ -145,6 +145,14 @@ impl Wiring {
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
         self.inputs.iter().chain(&self.parameters)
+    }
+
+    /// Whether the call leads from the first input, a number, to the first output, with no clock and no other port.
+    pub fn is_simple(&self) -> bool {
+        let [first, others @ ..] = &self.signature.inputs[..] else { return false };
+        matches!((first.kind, &self.outputs[..]), (Kind::Number, [(0, _)]))
+            && others.iter().all(|input| self.given[input.position].is_none())
+            && !(self.timed || self.signature.pooled)
     }
 
     pub fn describe(&self) -> String {

@@ -97,6 +97,17 @@ pub trait Block: Sized + 'static {
     /// Handles an event. An error or a panic rejects that event, along with the outputs and timers of the step.
     fn process(&self, state: &mut Self::State, step: &mut Step<'_>) -> Result<(), String>;
 
+    /// A quicker [`Block::process`], for calls with constant parameters that give only the first input and take only
+    /// the first output. It returns that output, or declines without having changed the state.
+    fn process_integer(&self, _state: &mut Self::State, _value: i64) -> Option<i64> {
+        None
+    }
+
+    /// As [`Block::process_integer`], for a finite float.
+    fn process_float(&self, _state: &mut Self::State, _value: f64) -> Option<f64> {
+        None
+    }
+
     /// When [`Block::timer`] is next wanted, apart from the timers that were [set](Step::set_timer). It is asked after
     /// each step and each change of a parameter, so a wait that is worked out here follows its variable.
     fn deadline(&self, _state: &Self::State) -> Option<i64> {

@@ -12,9 +12,9 @@ use super::step::Results;
 use super::timer::{Order, Timers};
 use super::{Block, Saved, Step};
 use crate::control::Setting;
-use crate::data::{Batch, Row, Value};
+use crate::data::{Batch, Column, ColumnBuilder, Row, Value};
 use crate::expr::Expr;
-use crate::keyed::{Activation, Deadline, Logic, Setup};
+use crate::keyed::{Activation, Deadline, Logic, Setup, States};
 
 /// Calls code that a user may have written, and turns a panic into an error.
 #[inline(always)]
@@ -23,6 +23,18 @@ pub(super) fn contain<T>(call: impl FnOnce() -> Result<T, String>) -> Result<T, 
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
         Err(format!("it panicked: {}", text.unwrap_or("no message")))
     })
+}
+
+/// The results of `process` for `values`, up to the first that it declines or panics at; none if there are none.
+fn leading<S, T: Copy>(
+    values: &[T],
+    mut states: States<'_, Kept<S>>,
+    process: impl Fn(&mut S, T) -> Option<T>,
+) -> Option<Vec<T>> {
+    let mut results = Vec::with_capacity(values.len());
+    let all = values.iter().enumerate().map_while(|(row, &value)| process(&mut states.of(row).state, value));
+    _ = catch_unwind(AssertUnwindSafe(|| all.for_each(|result| results.push(result))));
+    (!results.is_empty()).then_some(results)
 }
 
 /// What is kept for one partition.
@@ -176,6 +188,21 @@ impl<B: Block> Logic for Runner<B> {
             (true, false) => activation.pass(self.results.take()),
             (true, true) => self.emit(Row::default(), activation),
             (false, _) => {}
+        }
+    }
+
+    fn leading_rows(&mut self, arguments: &[Column], states: States<'_, Self::State>) -> Option<ColumnBuilder> {
+        let block = self.block.as_ref().ok().filter(|_| !self.varies && !self.has_levels && self.wiring.is_simple())?;
+        match arguments.first()? {
+            Column::Int(values) => {
+                Some(ColumnBuilder::Int(leading(values, states, |state, value| block.process_integer(state, value))?))
+            }
+            Column::Float(values) => {
+                let process =
+                    |state: &mut _, value: f64| value.is_finite().then(|| block.process_float(state, value))?;
+                Some(ColumnBuilder::Float(leading(values, states, process)?))
+            }
+            _ => None,
         }
     }
 

@@ -16,8 +16,9 @@ use serde::de::DeserializeOwned;
 
 pub use activation::Activation;
 pub use run::Keyed;
+pub use table::States;
 
-use crate::data::{Batch, Name, Stamp};
+use crate::data::{Batch, Column, ColumnBuilder, Name, Stamp};
 use crate::expr::{Expr, Moment};
 
 /// What a keyed operator does with the state of one key.
@@ -30,6 +31,12 @@ pub trait Logic: 'static {
 
     /// Handles a row.
     fn row(&mut self, state: &mut Self::State, activation: &mut Activation<'_>);
+
+    /// A quicker way for logic without deadlines and parameters, which passes each row on with one result. It handles
+    /// as many of a batch's first rows as it likes and returns their results; [`Logic::row`] gets the others.
+    fn leading_rows(&mut self, _arguments: &[Column], _states: States<'_, Self::State>) -> Option<ColumnBuilder> {
+        None
+    }
 
     /// When the key next wants [`Logic::timer`]. It is asked after every activation, and again for every key at the
     /// `end` of the input, when all deadlines fire: a window then gives one, and what must stay unproven gives none.

@@ -37,6 +37,13 @@ impl Output {
         self.results.iter_mut().for_each(|column| column.push_value(results.next().unwrap_or_default()));
     }
 
+    /// Passes on the first rows, one for each item of the only result, and says how many they are.
+    pub fn pass_leading(&mut self, result: ColumnBuilder) -> usize {
+        self.passed.extend(0..result.len() as u32);
+        self.results = vec![result];
+        self.passed.len()
+    }
+
     pub fn emit(&mut self, stamp: StampRef<'_>, grouped: bool, instance: u32, key: &Value, row: Row) {
         self.emitted.push(row);
         self.positions.push(stamp.position);

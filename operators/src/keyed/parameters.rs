@@ -16,6 +16,8 @@ pub(super) struct Parameters {
     values: Vec<Value>,
     /// The instance for which `values` still hold.
     valid_for: Option<u32>,
+    /// The scope that the latest row replaced.
+    replaced: Option<Box<Row>>,
 }
 
 impl Parameters {
@@ -28,16 +30,24 @@ impl Parameters {
         }
         let uniform = needs.fields.is_empty() && !reads_clock;
         let fields = needs.fields.into_iter().collect();
-        Parameters { expressions, variables, fields, uniform, values: Vec::new(), valid_for: None }
+        Parameters { expressions, variables, fields, uniform, values: Vec::new(), valid_for: None, replaced: None }
     }
 
     /// Keeps, in `scope`, the fields of a row that the parameters read.
     #[inline]
-    pub fn remember(&self, scope: &mut Option<Box<Row>>, batch: &Batch, row: usize) {
+    pub fn remember(&mut self, scope: &mut Option<Box<Row>>, batch: &Batch, row: usize) {
         if !self.fields.is_empty() {
+            std::mem::swap(scope, &mut self.replaced);
             let fields = &mut scope.get_or_insert_default().fields;
             fields.clear();
             fields.extend(self.fields.iter().map(|name| (name.clone(), batch.value(row, name))));
+        }
+    }
+
+    /// Undoes [`Parameters::remember`], so that a row that was rejected does not spoil its key's deadline.
+    pub fn forget(&mut self, scope: &mut Option<Box<Row>>) {
+        if !self.fields.is_empty() {
+            std::mem::swap(scope, &mut self.replaced);
         }
     }
 

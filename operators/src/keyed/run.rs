@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use super::activation::{Activation, Arrival};
 use super::output::Output;
 use super::parameters::{Parameters, changed_scopes, next_change};
-use super::table::Table;
+use super::table::{States, Table};
 use super::timers::Timers;
 use super::{Logic, Setup};
 use crate::data::{Batch, Cell, Column, Path, Row, Stamp, StampRef, Value};
@@ -188,6 +188,7 @@ impl<L: Logic> Keyed<L> {
         if let Some(arrival) = arrival {
             self.parameters.remember(&mut slot.scope, arrival.batch, arrival.index);
         }
+        let rejected = pass.output.rejections.len();
         let mut activation = Activation {
             context: pass.context,
             inputs: pass.inputs,
@@ -209,6 +210,9 @@ impl<L: Logic> Keyed<L> {
                 activation.reject("deadlines keep setting deadlines that are already past");
             }
         }
+        if arrival.is_some() && pass.output.rejections.len() > rejected {
+            self.parameters.forget(&mut slot.scope);
+        }
     }
 
     /// Handles the rows of all ports, and the events among them.
@@ -219,7 +223,14 @@ impl<L: Logic> Keyed<L> {
         };
         let mut next = self.catch_up(first, pass);
         let slots: Vec<_> = inputs.iter().map(|batch| self.table.slots_of(batch)).collect();
+        let mut handled = 0;
+        if let ([arguments], [slots], None) = (arguments, &slots[..], &next)
+            && let Some(result) = self.logic.leading_rows(arguments, States { table: &mut self.table, slots })
+        {
+            handled = pass.output.pass_leading(result);
+        }
         for (port, rows) in interleave(inputs) {
+            let rows = rows.start.max(handled)..rows.end;
             let (batch, arguments) = (&inputs[port], &arguments[port][..]);
             for (index, &slot) in rows.clone().zip(&slots[port][rows]) {
                 let stamp = batch.stamp(index);

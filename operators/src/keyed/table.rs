@@ -5,6 +5,11 @@ use hashbrown::HashTable;
 use super::timers::Armed;
 use crate::data::{Batch, Cell, Column, Each, Row, Value, key_hash};
 
+/// A table with fewer keys than this is taken to fit in the cache.
+const CACHED_KEYS: usize = 16_384;
+/// How many slots of a larger one are fetched at a time.
+const FETCHED_TOGETHER: usize = 64;
+
 /// The state of one key, and what the facility keeps beside it.
 #[derive(Default)]
 pub(super) struct Slot<S> {
@@ -28,6 +33,20 @@ pub(super) struct Table<S> {
     active: Vec<u32>,
 }
 
+/// The state for each row of a batch.
+pub struct States<'a, S> {
+    pub(super) table: &'a mut Table<S>,
+    pub(super) slots: &'a [u32],
+}
+
+impl<S> States<'_, S> {
+    /// The state of a row's key.
+    #[inline]
+    pub fn of(&mut self, row: usize) -> &mut S {
+        &mut self.table.slots[self.slots[row] as usize].state
+    }
+}
+
 impl<S: Default> Table<S> {
     /// The number of keys.
     pub fn len(&self) -> usize {
@@ -40,22 +59,58 @@ impl<S: Default> Table<S> {
             _ if batch.is_empty() => Vec::new(),
             (&Each::Same(instance), Column::Same(key)) => vec![self.find(instance, key.cell()); batch.len()],
             (&Each::Same(instance), Column::Str(keys)) => {
-                keys.iter().map(|key| self.find(instance, Cell::Str(key))).collect()
+                self.find_all(keys.iter().map(|key| (instance, Cell::Str(key))))
             }
             (&Each::Same(instance), Column::Int(keys)) => {
-                keys.iter().map(|&key| self.find(instance, Cell::Int(key))).collect()
+                self.find_all(keys.iter().map(|&key| (instance, Cell::Int(key))))
             }
-            (instances, keys) => (0..batch.len()).map(|row| self.find(*instances.get(row), keys.cell(row))).collect(),
+            (instances, keys) => self.find_all((0..batch.len()).map(|row| (*instances.get(row), keys.cell(row)))),
+        }
+    }
+
+    #[inline(always)]
+    fn find_all<'k>(&mut self, mut keys: impl Iterator<Item = (u32, Cell<'k>)>) -> Vec<u32> {
+        if self.len() < CACHED_KEYS {
+            return keys.map(|(instance, key)| self.find(instance, key)).collect();
+        }
+        let (mut slots, mut group) = (Vec::with_capacity(keys.size_hint().0), Vec::with_capacity(FETCHED_TOGETHER));
+        loop {
+            group.extend(keys.by_ref().take(FETCHED_TOGETHER).map(|(i, key)| (key_hash(i, key), i, key)));
+            if group.is_empty() {
+                return slots;
+            }
+            self.fetch(group.iter().map(|(hash, ..)| *hash));
+            slots.extend(group.drain(..).map(|(hash, instance, key)| self.find_hashed(hash, instance, key)));
+        }
+    }
+
+    /// Brings the likely slot of each hash into the cache. Nothing here branches on a slot, so the reads overlap.
+    fn fetch(&self, hashes: impl Iterator<Item = u64>) {
+        let mut likely = [0; FETCHED_TOGETHER];
+        for (slot, hash) in likely.iter_mut().zip(hashes) {
+            *slot = self.index.find(hash, |_| true).map_or(0, |&slot| slot);
+        }
+        for slot in likely.map(|slot| &self.slots[slot as usize]) {
+            std::hint::black_box((slot.active, slot.key.is_null(), slot.armed.is_some(), slot.scope.is_some()));
         }
     }
 
     /// The slot of a key, which is made if there is none.
     #[inline(always)]
     pub fn find(&mut self, instance: u32, key: Cell<'_>) -> u32 {
-        let hash = key_hash(instance, key);
+        self.find_hashed(key_hash(instance, key), instance, key)
+    }
+
+    #[inline(always)]
+    fn find_hashed(&mut self, hash: u64, instance: u32, key: Cell<'_>) -> u32 {
         let same = |&slot: &u32| {
             let slot = &self.slots[slot as usize];
-            slot.instance == instance && slot.key.cell() == key
+            slot.instance == instance
+                && match (&slot.key, key) {
+                    (Value::Str(own), Cell::Str(key)) => own == key,
+                    (Value::Int(own), Cell::Int(key)) => *own == key,
+                    (own, key) => own.cell().total_order(key).is_eq(),
+                }
         };
         let slot = match self.index.find(hash, same) {
             Some(&slot) => slot,

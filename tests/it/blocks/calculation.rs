@@ -1,6 +1,7 @@
 //! The blocks that work on single values.
 
-use super::{check, check_with};
+use super::{check, check_with, log, program};
+use crate::harness::System;
 
 #[test]
 fn sum_keeps_a_total_for_each_partition() {
@@ -8,6 +9,21 @@ fn sum_keeps_a_total_for_each_partition() {
     check("block.sum(v, reset=r) as o", "2 w=1 0.5 r=true&v=4 -4 1", "o", "2 2 2.5 4 0 1");
     check("partition by k block.sum(v) as v", "k=1&v=2 k=2&v=5 k=1.0&v=1 3", "k,v", "1/2 2/5 1.0/3 -/3");
     check("block.sum(v) as a block.sum(a) as b", "1 1 1", "v,a,b", "1/1/1 1/2/3 1/3/6");
+}
+
+#[test]
+fn sum_agrees_with_a_model_over_more_keys_than_the_cache_holds() {
+    let (mut rng, mut totals) = (fastrand::Rng::with_seed(4), vec![0; 40_000]);
+    let events: Vec<_> = (0..30_000).map(|_| (rng.usize(..totals.len()), rng.i64(-9..10))).collect();
+    let script: String = events.iter().map(|(key, value)| format!("k={key}&v={value} ")).collect();
+    let mut system = System::start(1, &[("app.wisdomql", &program("", "partition by k block.sum(v) as o"))]);
+    system.feed(&log(&script), 1000);
+    let results = system.take().events("Out");
+    assert_eq!(results.len(), events.len());
+    for (result, (key, value)) in results.iter().zip(events) {
+        totals[key] += value;
+        assert_eq!(result["o"], totals[key]);
+    }
 }
 
 #[test]

@@ -37,6 +37,9 @@ fn a_bad_row_is_rejected_alone() {
     check_with("", "block.difference(a, b) as o", "a=1 a=true b=3", ("o", "2"), &["must be a number"]);
     check_with("", "block.average(v) as o", "1@0 1e300@1 1@2", ("o", "1.0 1.0"), &["within"]);
     check_with("", "block.offset(v, 1 / w) as o", "v=1&w=0 v=1&w=2", ("o", "1.5"), &["division by zero"]);
+    check_with("", "block.sum(v) as o", "2 9223372036854775807 5", ("o", "2 7"), &["out of range"]);
+    check_with("", "block.sum(v) as o", "1e308 1e308 -1e308", ("o", "1e+308 0.0"), &["out of range"]);
+    check_with("", "block.missing_data(v, w) as o", "v=1&w=5000@0 v=2&w=-1@1 @9", ("v,at", "1@5"), &["positive"]);
 }
 
 #[test]

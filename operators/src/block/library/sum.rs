@@ -58,4 +58,18 @@ impl Block for Sum {
         }
         Ok(())
     }
+
+    #[inline]
+    fn process_integer(&self, total: &mut Total, value: i64) -> Option<i64> {
+        let after @ Total::Int(sum) = total.plus(Cell::Int(value))? else { return None };
+        *total = after;
+        Some(sum)
+    }
+
+    #[inline]
+    fn process_float(&self, total: &mut Total, value: f64) -> Option<f64> {
+        let after @ Total::Float(sum) = total.plus(Cell::Float(value))? else { return None };
+        *total = after;
+        Some(sum)
+    }
 }
