@@ -36,11 +36,10 @@ fn chain(mut flow: Flow, clauses: Vec<Lowered>) -> Flow {
         flow = match clause {
             Lowered::Steps(steps) => steps.into_iter().fold(flow, |flow, step| Flow::Apply(step, vec![flow])),
             Lowered::Aggregate(aggregate) => flow.then(aggregate),
-            Lowered::Window(window) => {
-                let aggregate =
-                    clauses.next_if_map(|next| if let Lowered::Aggregate(it) = next { Ok(it) } else { Err(next) });
-                window.after(flow, aggregate)
-            }
+            Lowered::Window(window) => match clauses.next_if(|next| matches!(next, Lowered::Aggregate(_))) {
+                Some(Lowered::Aggregate(aggregate)) => window.after(flow, Some(aggregate)),
+                _ => window.after(flow, None),
+            },
         };
     }
     flow
