@@ -16,6 +16,7 @@ pub mod operator;
 pub mod pattern;
 pub mod plan;
 pub mod port;
+pub mod relational;
 pub mod rules;
 pub mod statistics;
 pub mod subscription;

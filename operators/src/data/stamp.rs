@@ -93,6 +93,11 @@ impl Path {
         path
     }
 
+    /// The bytes, which compare as paths do.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     /// Whether the path has no numbers.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

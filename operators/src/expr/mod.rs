@@ -86,6 +86,14 @@ impl Expr {
         }
     }
 
+    /// Replaces each outermost part for which `replacement` gives something.
+    pub fn replace(&mut self, replacement: &impl Fn(&Expr) -> Option<Expr>) {
+        match replacement(self) {
+            Some(new) => *self = new,
+            None => self.children_mut().iter_mut().for_each(|child| child.replace(replacement)),
+        }
+    }
+
     /// Calls `visit` with this expression and all that are inside it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);

@@ -79,4 +79,10 @@ impl Expr {
             _ => self.children().iter().all(|child| child.follows_only(variable)),
         }
     }
+
+    /// The value for a row whose fields `field` gives, where no variable is set and the clock has not started.
+    pub fn eval_alone(&self, field: &dyn Fn(&str) -> Value) -> Result<Value, String> {
+        let (control, stamp) = (Control::default(), Stamp::default());
+        self.eval_row(&Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 }, field)
+    }
 }

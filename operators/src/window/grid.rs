@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// The windows of one clause, past the ones that have ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Grid(Vec<Stretch>);
+pub(crate) struct Grid(Vec<Stretch>);
 
 /// Windows of one length, from one start up to that of the next stretch. Times are wide, so that none overflows.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

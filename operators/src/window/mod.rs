@@ -25,6 +25,7 @@ use crate::data::Cell;
 use crate::expr::Expr;
 use crate::plan::Flow;
 use clause::Windowed;
+pub(crate) use grid::Grid;
 
 /// The field for the first instant of a window on the clock.
 pub const WINDOW_START: &str = "window_start";

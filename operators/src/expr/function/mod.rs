@@ -6,6 +6,7 @@ pub mod array;
 pub mod cast;
 mod math;
 pub mod regexp;
+pub mod sql;
 mod text;
 pub mod time;
 

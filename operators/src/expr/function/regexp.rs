@@ -39,7 +39,7 @@ pub fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> Result<T
     })
 }
 
-fn check(pattern: Cell<'_>) -> Result<(), String> {
+pub(super) fn check(pattern: Cell<'_>) -> Result<(), String> {
     pattern.as_str().map_or(Ok(()), |pattern| with_regex(pattern, |_| ()))
 }
 
@@ -109,7 +109,7 @@ fn extract_all(regex: &Regex, source: &str, wanted: Option<Cell<'_>>) -> Result<
     Ok(Value::Array(regex.captures_iter(source).map(|found| found.get(group).map(|it| it.as_str()).into()).collect()))
 }
 
-fn replace(regex: &Regex, source: &str, new: Option<Cell<'_>>) -> Result<Value, String> {
+pub(super) fn replace(regex: &Regex, source: &str, new: Option<Cell<'_>>) -> Result<Value, String> {
     let new = text(new.unwrap_or(Cell::Null))?;
     let references = new.matches('$').count();
     let (mut replaced, mut copied) = (String::new(), 0);

@@ -1,0 +1,95 @@
+//! The text functions of SQL. Positions count characters, from 1.
+
+use crate::data::{Cell, Name};
+use crate::expr::Function;
+use crate::expr::function::argument::{room_for, strict, string, text, whole};
+use crate::expr::function::regexp::{self, check, with_regex};
+
+/// `a || b`.
+pub static CONCATENATE: Function = strict!("concatenate", 2..=2, |cells| {
+    let (left, right) = (text(cells[0])?, text(cells[1])?);
+    room_for(left.len() + right.len())?;
+    [&*left, &*right].into_iter().collect::<Name>()
+});
+
+/// `(text, start[, count])`. A start below 1 uses up part of the count.
+pub static SUBSTRING: Function = strict!("substring", 2..=3, |cells| {
+    let (source, start) = (string(cells[0])?, whole(cells[1])?);
+    let end = match cells.get(2).map(|&count| whole(count)).transpose()? {
+        Some(..0) => return Err("the length is negative".into()),
+        count => count.map_or(i64::MAX, |count| start.saturating_add(count)),
+    };
+    &source[offset(source, start)..offset(source, end)]
+});
+
+/// `(text, characters, from the start, from the end)`: removes any of the characters from one end or both.
+pub static TRIM: Function = strict!("trim", 4..=4, |cells| {
+    let (source, unwanted) = (string(cells[0])?, string(cells[1])?);
+    let source = if cells[2].is_true() { source.trim_start_matches(|c| unwanted.contains(c)) } else { source };
+    if cells[3].is_true() { source.trim_end_matches(|c| unwanted.contains(c)) } else { source }
+});
+
+/// `(text, pattern[, escape])`, where `%` stands for any text and `_` for any character.
+pub static LIKE: Function = strict!("like", 2..=3, |cells| {
+    let escape = cells.get(2).map_or(Ok(""), |&escape| string(escape))?;
+    if escape.chars().count() > 1 {
+        return Err("the escape must be one character".into());
+    }
+    is_like(string(cells[0])?, string(cells[1])?, escape.chars().next())
+});
+
+/// `(text, regex, replacement, start, occurrence)`: replaces that match from `start` on, or for 0 every match.
+pub static REGEX_REPLACE: Function = strict!("regex_replace", 5..=5, |cells| {
+    let (source, start, occurrence) = (string(cells[0])?, whole(cells[3])?, whole(cells[4])?);
+    if start < 1 || occurrence < 0 {
+        return Err("the start must be at least 1, and the occurrence at least 0".into());
+    }
+    let (head, tail) = source.split_at(offset(source, start));
+    [head, &replace(tail, cells, occurrence as usize)?].concat()
+})
+.with_check(1, check);
+
+fn replace(source: &str, cells: &[Cell<'_>], occurrence: usize) -> Result<String, String> {
+    let Some(skipped) = occurrence.checked_sub(1) else {
+        return Ok(with_regex(string(cells[1])?, |regex| regexp::replace(regex, source, Some(cells[2])))??.to_string());
+    };
+    let new = string(cells[2])?;
+    with_regex(string(cells[1])?, |regex| {
+        let Some(found) = regex.captures_iter(source).nth(skipped) else { return Ok(source.to_owned()) };
+        let all = found.get_match();
+        room_for(source.len() + new.len() + new.matches('$').count() * all.len())?;
+        let mut replaced = source[..all.start()].to_owned();
+        found.expand(new, &mut replaced);
+        Ok(replaced + &source[all.end()..])
+    })?
+}
+
+/// The byte at which the character at `position` starts, kept within the text.
+fn offset(text: &str, position: i64) -> usize {
+    text.char_indices().nth(position.max(1) as usize - 1).map_or(text.len(), |(at, _)| at)
+}
+
+/// After a mismatch it is enough to let the latest `%` take one more character.
+fn is_like(text: &str, pattern: &str, escape: Option<char>) -> bool {
+    let (mut text, mut pattern) = (text.chars(), pattern.chars());
+    let mut retry = None;
+    loop {
+        let matched = match pattern.next() {
+            Some(first) if Some(first) == escape => text.next() == pattern.next().or(escape),
+            Some('%') => {
+                retry = Some((text.clone(), pattern.clone()));
+                true
+            }
+            Some('_') => text.next().is_some(),
+            None if text.as_str().is_empty() => return true,
+            literal => literal.is_some() && text.next() == literal,
+        };
+        if !matched {
+            let Some((rest, after)) = &mut retry else { return false };
+            if rest.next().is_none() {
+                return false;
+            }
+            (text, pattern) = (rest.clone(), after.clone());
+        }
+    }
+}
