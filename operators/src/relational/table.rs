@@ -10,7 +10,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::control::{Change, Scope, Setting};
-use crate::data::{Batch, Column, Each, Name, Needs, Row, Stamp, StampRef, Value};
+use crate::data::{Batch, Cell, Column, Each, Name, Needs, Row, Stamp, StampRef, Value};
 use crate::expr::{Expr, list};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::Clause;
@@ -91,13 +91,24 @@ pub struct Lookup {
     pub conditions: Vec<Expr>,
     /// Whether a row without a partner goes on.
     pub outer: bool,
-    /// Whether a row goes on with its first partner only.
-    pub first_only: bool,
+    /// Which of its partners a row goes on with.
+    pub partners: Partners,
+}
+
+/// Which of a row's partners count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Partners {
+    /// Each makes a row.
+    All,
+    /// Only the first.
+    First,
+    /// A row that has several is rejected.
+    Sole,
 }
 
 impl Lookup {
     /// The fields that come from the table.
-    fn supplied(&self) -> impl Iterator<Item = &Name> {
+    pub fn supplied(&self) -> impl Iterator<Item = &Name> {
         let assigned = self.preparations.iter().filter_map(|step| match step {
             Preparation::Set(name, _) => Some(name),
             Preparation::Keep(_) => None,
@@ -199,8 +210,10 @@ impl Index {
                 }
             }
             partners.push(candidate.clone());
-            if self.clause.first_only {
-                break;
+            match (self.clause.partners, partners.len()) {
+                (Partners::First, _) => break,
+                (Partners::Sole, 2) => return Err("a subquery that stands for one value gives several rows".into()),
+                _ => {}
             }
         }
         Ok(partners)
@@ -210,7 +223,7 @@ impl Index {
 impl Derived for Index {
     fn refresh(&mut self, scope: &Scope, stamp: StampRef<'_>, context: &Context<'_>) {
         if let (TableRows::Variable(variable), Some(name)) = (&self.clause.rows, &scope.key) {
-            let columns = context.control.variable(variable).at(stamp, 0, Some(crate::data::Cell::Str(name)));
+            let columns = context.control.variable(variable).at(stamp, 0, Some(Cell::Str(name)));
             self.put(name.clone(), columns);
         }
     }

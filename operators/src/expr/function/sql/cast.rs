@@ -41,7 +41,8 @@ pub static DECIMAL: Function = conversion!("to_decimal", 3..=3, |cells| {
     if rounded.abs() >= power_of_ten(precision - scale) {
         return Err(format!("{} is out of range for DECIMAL({precision}, {scale})", cells[0]));
     }
-    if format!("{:e}", rounded.abs()).find('e').is_some_and(|end| end as i64 > EXACT_DIGITS + 1) {
+    let is_long = || format!("{:e}", rounded.abs()).find('e').is_some_and(|end| end as i64 > EXACT_DIGITS + 1);
+    if rounded.abs() >= power_of_ten(EXACT_DIGITS - scale) && is_long() {
         return Err(format!("{} has more than the {EXACT_DIGITS} digits that a DECIMAL with a scale holds", cells[0]));
     }
     rounded

@@ -22,6 +22,14 @@ pub static SUBSTRING: Function = strict!("substring", 2..=3, |cells| {
     &source[offset(source, start)..offset(source, end)]
 });
 
+/// `(text, new, start[, count])`: puts `new` in place of `count` characters, or of as many as it has itself.
+pub static OVERLAY: Function = strict!("overlay", 3..=4, |cells| {
+    let (source, new, start) = (string(cells[0])?, string(cells[1])?, whole(cells[2])?);
+    let count = cells.get(3).map_or(Ok(new.chars().count() as i64), |&count| whole(count))?;
+    room_for(source.len() + new.len())?;
+    [&source[..offset(source, start)], new, &source[offset(source, start.saturating_add(count))..]].concat()
+});
+
 /// `(text, characters, from the start, from the end)`: removes any of the characters from one end or both.
 pub static TRIM: Function = strict!("trim", 4..=4, |cells| {
     let (source, unwanted) = (string(cells[0])?, string(cells[1])?);
