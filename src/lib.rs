@@ -12,6 +12,8 @@ pub mod host;
 pub mod log;
 pub mod run;
 pub mod runtime;
+#[cfg(feature = "sql")]
+pub mod sql;
 pub mod wisdom;
 
 pub use error::Error;

@@ -32,6 +32,8 @@ pub struct Checkpoint {
 struct Programs {
     /// The apps in order, with the text of those that have one.
     apps: Vec<(Name, Option<Arc<str>>)>,
+    /// What SQL statements have made, from which the other apps come.
+    sql: Vec<u8>,
 }
 
 /// A checkpoint whose state is still on its way through the dataflow. Any thread can wait for it.
@@ -87,7 +89,7 @@ impl Host {
     /// Begins a checkpoint as of the last position. Input can go on at once.
     pub fn checkpoint(&mut self) -> Result<PendingCheckpoint, Failed> {
         let apps = self.runtime.catalog().apps.iter().map(|app| (app.name.clone(), app.text.clone())).collect();
-        let (programs, runtime) = (Programs { apps }, self.runtime.checkpoint()?);
+        let (programs, runtime) = (Programs { apps, sql: self.save_sql() }, self.runtime.checkpoint()?);
         Ok(PendingCheckpoint { programs, runtime, timing: self.timing.clone() })
     }
 
@@ -95,14 +97,19 @@ impl Host {
     pub fn restore(&mut self, Checkpoint { programs, runtime, timing }: Checkpoint) -> Result<(), Error> {
         let timing = timing.map(Timing::try_from).transpose().map_err(unreadable)?;
         let mut catalog = Catalog::default();
+        let (sql, mut schemas) = Host::restore_sql(&programs.sql)?;
         for (name, text) in programs.apps {
+            if let Some(index) = schemas.iter().position(|schema| schema.name == name) {
+                catalog.apps.push(schemas.swap_remove(index));
+                continue;
+            }
             let text = text.ok_or_else(|| unreadable(format!("the app `{name}` has no text")))?;
             catalog.apps.push(wisdom::compile(&name, &name, &text)?.app);
         }
         while let Some(loaded) = self.runtime.catalog().apps.last().map(|app| app.name.clone()) {
             self.runtime.undeploy(&loaded)?;
         }
-        self.timing = timing;
+        (self.timing, self.sql) = (timing, sql);
         self.runtime.restore(catalog, runtime)?;
         // The clauses look at their restored state here, before any clock moves.
         self.runtime.set([]);
@@ -114,6 +121,7 @@ impl Host {
         let checkpoint = self.runtime.checkpoint_of(Save::Variables)?.wait()?;
         let mut other = Host::start(&Settings { workers: 1, ..Settings::default() }, drop)?;
         other.runtime.restore(self.runtime.catalog().clone(), checkpoint)?;
+        other.sql = self.sql.clone();
         other.timing = self.timing.as_ref().map(Timing::without_events);
         Ok(other)
     }

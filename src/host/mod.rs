@@ -8,6 +8,8 @@ mod connections;
 mod deploy;
 mod feed;
 mod ports;
+#[cfg_attr(not(feature = "sql"), path = "without_sql.rs")]
+mod sql;
 mod timing;
 mod variables;
 mod wisdom;
@@ -30,6 +32,8 @@ pub struct Host {
     pub runtime: Runtime,
     /// What users should know about programs and changes that did apply. Whoever drives the host takes them.
     pub warnings: Vec<Diagnostic>,
+    /// All that SQL statements have made.
+    pub sql: sql::Database,
     /// Present if events are put in the order of their own times here.
     timing: Option<timing::Timing>,
 }
@@ -37,15 +41,17 @@ pub struct Host {
 impl Host {
     /// Starts the workers, with no apps. `deliver` is called on one of them for each epoch, and must not block.
     pub fn start(settings: &Settings, deliver: impl FnMut(Delivery) + Send + 'static) -> Result<Host, Failed> {
-        Ok(Host { runtime: Runtime::start(settings, deliver)?, warnings: Vec::new(), timing: None })
+        Ok(Host {
+            runtime: Runtime::start(settings, deliver)?,
+            warnings: Vec::new(),
+            sql: Default::default(),
+            timing: None,
+        })
     }
 
     /// Loads a program: a SQL script if `file` ends in `.sql`, and otherwise a Wisdom app.
     pub fn load(&mut self, file: &str, text: &str) -> Result<(), Error> {
-        if file.ends_with(".sql") {
-            return Err(Error::refused(format!("{file}: this kind of program is not supported")));
-        }
-        self.load_wisdom(file, text)
+        if file.ends_with(".sql") { self.load_sql(file, text) } else { self.load_wisdom(file, text) }
     }
 
     /// Applies a command.
@@ -56,7 +62,7 @@ impl Host {
             Command::Tick(_) => Ok(()),
             Command::End => Ok(self.runtime.end()?),
             Command::Unreadable(cause) | Command::Rejected { cause, .. } => Err(Error::refused(cause)),
-            Command::Sql(_) => Err(Error::refused("SQL is not supported")),
+            Command::Sql(text) => self.apply_sql(text),
             Command::Deploy { app, text, force } => self.deploy_wisdom(app.as_deref(), text, *force),
             Command::Export { stream, properties } => self.set_export(stream, properties),
             Command::Import { stream, query, subscription, filter } => {

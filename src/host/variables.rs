@@ -12,6 +12,9 @@ use crate::diagnostic::Diagnostic;
 impl Host {
     /// Applies or schedules an assignment. If any part of it cannot apply, none does.
     pub fn set(&mut self, set: &Set) -> Result<(), Error> {
+        if self.set_options(set)? {
+            return Ok(());
+        }
         let (app, settings) = self.check_set(set)?;
         match set.at {
             Some(time) => self.runtime.schedule(app.as_deref(), time, settings),

@@ -62,6 +62,12 @@ impl Runtime {
         Ok(&mut self.catalog)
     }
 
+    /// Frees variables that no app will read again. A name that ends in a dot stands for all that start with it.
+    pub fn forget(&mut self, variables: Vec<Name>) -> Result<(), Failed> {
+        self.begin_restructuring()?.forgotten.extend(variables);
+        Ok(())
+    }
+
     /// Chooses the streams that are delivered, from the next position on.
     pub fn set_exits(&mut self, exits: Exits) -> Result<(), Failed> {
         self.begin_restructuring()?;

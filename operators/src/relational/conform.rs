@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::late;
-use crate::data::{Batch, Cell, Clock, Column, Each, Name, Needs, Shape};
+use crate::data::{Batch, Cell, Clock, Column, Each, Name, Needs, Shape, Value};
 use crate::expr::{Expr, Failures, list};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::Clause;
@@ -87,5 +87,30 @@ impl Stateless for Conform {
             Some(rows) => batch.take(&rows),
             None => batch,
         })
+    }
+}
+
+/// Makes the fields of a row its whole record, so that it keeps its own shape in a stream that rows of others share.
+#[derive(Clone, Debug)]
+pub struct Record;
+
+impl Clause for Record {
+    fn describe(&self) -> String {
+        "as a record".into()
+    }
+
+    fn start(self: Arc<Self>) -> Box<dyn Operator> {
+        Box::new(self)
+    }
+
+    fn shape(&self, _inputs: &[Shape]) -> Shape {
+        Shape::open()
+    }
+}
+
+impl Stateless for Record {
+    fn apply(&self, batch: Batch, _: &Context<'_>, _: &mut Effects) -> Option<Batch> {
+        let records: Vec<Value> = (0..batch.len()).map(|row| batch.row(row).fields.into()).collect();
+        Some(Batch { fields: Vec::new(), rest: Some(records.into()), ..batch })
     }
 }

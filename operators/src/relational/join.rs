@@ -69,7 +69,8 @@ impl Join {
 
     /// Ends the wait of the oldest row of a side, at `time`.
     fn dismiss(&self, sides: &mut Sides, side: usize, time: i64, activation: &mut Activation<'_>) {
-        if let Some(Waiting { row, .. }) = sides.waiting[side].pop_front().filter(|row| self.outer[side] && !row.paired) {
+        if let Some(Waiting { row, .. }) = sides.waiting[side].pop_front().filter(|row| self.outer[side] && !row.paired)
+        {
             self.put_out([&row, &Row::default()], time, activation);
         }
     }

@@ -22,7 +22,7 @@ mod table;
 mod tile;
 mod timed;
 
-pub use conform::{Conform, ROWTIME};
+pub use conform::{Conform, ROWTIME, Record};
 pub use frame::{Frame, frame_length};
 pub use group::{Group, Grouped};
 pub use join::Join;

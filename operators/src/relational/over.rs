@@ -22,6 +22,8 @@ pub struct Over {
     pub frame: Frame,
     /// The functions.
     pub functions: Vec<Windowed>,
+    /// When this becomes true, the rows that are held back leave without waiting for time to move on.
+    pub release: Expr,
 }
 
 /// A function of an [`Over`].
@@ -79,6 +81,7 @@ pub struct Window {
     kept: Vec<Kept>,
     /// The rows that wait for time to move on, with the results that do not depend on the rows after them.
     held: VecDeque<(Stamp, Row)>,
+    releasing: bool,
 }
 
 impl Windowed {
@@ -166,7 +169,8 @@ impl Operation for Over {
     type State = Window;
 
     fn describe(&self) -> String {
-        let function = |Windowed { name, function, argument, .. }: &Windowed| format!("{function:?}({argument}) as {name}");
+        let function =
+            |Windowed { name, function, argument, .. }: &Windowed| format!("{function:?}({argument}) as {name}");
         format!("{} over {}", list(self.functions.iter().map(function)), self.frame)
     }
 
@@ -175,7 +179,7 @@ impl Operation for Over {
         let arguments = self.functions.iter().flat_map(|function| [function.argument.clone(), function.extra.clone()]);
         Setup {
             arguments: vec![arguments.collect()],
-            parameters: vec![self.frame.parameter()],
+            parameters: vec![self.frame.parameter(), self.release.clone()],
             results: self.functions.iter().map(|function| function.name.clone()).collect(),
             ..Setup::default()
         }
@@ -220,7 +224,9 @@ impl Operation for Over {
     fn due<'s>(&self, window: &'s Window) -> Option<Deadline<'s>> {
         let (time, latest) = &window.latest;
         match window.held.front() {
-            Some((set_at, _)) => Some(Deadline { time: expiry(*time, 0), set_at }),
+            Some((set_at, _)) => {
+                Some(Deadline { time: if window.releasing { *time } else { expiry(*time, 0) }, set_at })
+            }
             None => window.times.front().map(|_| Deadline { time: expiry(*time, window.length), set_at: latest }),
         }
     }
@@ -228,7 +234,8 @@ impl Operation for Over {
     fn fire(&self, window: &mut Window, time: i64, activation: &mut Activation<'_>) {
         let Some((_, mut row)) = window.held.pop_front() else { return window.slide(true, time, 0) };
         let first = row.fields.len() - self.functions.len();
-        for ((function, kept), (_, value)) in self.functions.iter().zip(&mut window.kept).zip(&mut row.fields[first..]) {
+        for ((function, kept), (_, value)) in self.functions.iter().zip(&mut window.kept).zip(&mut row.fields[first..])
+        {
             if !matches!(kept, Kept::Recent(_)) {
                 *value = function.result(kept, window.entered - 1, value.cell());
             }
@@ -238,6 +245,7 @@ impl Operation for Over {
 
     /// Rows that are held keep the window that they found, unless another row of their time comes.
     fn retune(&self, window: &mut Window, time: i64, activation: &Activation<'_>) {
+        window.releasing = activation.parameter(1).cell().is_true();
         let Ok(length) = frame_length(activation.parameter(0).cell()) else { return };
         // Rows leave by the old length up to now, and by the new one from now on.
         window.length = window.length.min(length);

@@ -68,8 +68,10 @@ impl Operation for Sort {
 
     fn row(&self, state: &mut Option<Unsorted>, _time: i64, activation: &mut Activation<'_>) {
         let Some(end) = time_of(activation, self.keys.len()) else { return };
-        let open = state.get_or_insert_with(|| Unsorted { end, first_row: activation.stamp().to_stamp(), rows: Vec::new() });
-        open.rows.push(((0..self.keys.len()).map(|key| activation.argument(key).to_value()).collect(), activation.row()));
+        let open =
+            state.get_or_insert_with(|| Unsorted { end, first_row: activation.stamp().to_stamp(), rows: Vec::new() });
+        open.rows
+            .push(((0..self.keys.len()).map(|key| activation.argument(key).to_value()).collect(), activation.row()));
     }
 
     fn due<'s>(&self, state: &'s Option<Unsorted>) -> Option<Deadline<'s>> {

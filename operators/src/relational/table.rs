@@ -199,7 +199,13 @@ impl Index {
     }
 
     /// The partners of a row, whose key is `key`.
-    fn partners(&self, key: &[Value], batch: &Batch, row: usize, context: &Context<'_>) -> Result<Vec<Arc<Row>>, String> {
+    fn partners(
+        &self,
+        key: &[Value],
+        batch: &Batch,
+        row: usize,
+        context: &Context<'_>,
+    ) -> Result<Vec<Arc<Row>>, String> {
         let (mut partners, moment) = (Vec::new(), context.moment(batch.stamp(row), *batch.instances.get(row)));
         'rows: for candidate in self.by_key.get(key).into_iter().flat_map(BTreeMap::values) {
             let own = |name: &str| candidate.fields.iter().find(|(field, _)| field == name);

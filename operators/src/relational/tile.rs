@@ -63,7 +63,13 @@ impl Logic for Tiler {
 
     fn setup(&self) -> Setup {
         let Tile { time, length, bounds, .. } = Tile::clone(&self.0);
-        Setup { arguments: vec![vec![time]], parameters: vec![length], results: bounds.into(), retunes: true, ..Setup::default() }
+        Setup {
+            arguments: vec![vec![time]],
+            parameters: vec![length],
+            results: bounds.into(),
+            retunes: true,
+            ..Setup::default()
+        }
     }
 
     fn row(&mut self, state: &mut Option<Tiles>, activation: &mut Activation<'_>) {
@@ -83,7 +89,9 @@ impl Logic for Tiler {
     }
 
     fn retune(&mut self, state: &mut Option<Tiles>, activation: &mut Activation<'_>) {
-        let (Some(Tiles(grid, latest)), Ok(length)) = (state, length_of(activation.parameter(0).cell())) else { return };
+        let (Some(Tiles(grid, latest)), Ok(length)) = (state, length_of(activation.parameter(0).cell())) else {
+            return;
+        };
         if !grid.leads_to((length, length)) {
             let now = if self.0.on_clock { activation.now() } else { i64::MIN };
             grid.change(now.max(latest.saturating_add(1)), (length, length));

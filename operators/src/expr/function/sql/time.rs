@@ -112,7 +112,9 @@ fn from_java(pattern: &str) -> Result<String, String> {
             }
             '%' => layout += &"%%".repeat(count),
             _ if quoted || !letter.is_ascii_alphabetic() => layout.extend(std::iter::repeat_n(letter, count)),
-            _ => layout += directive(letter, count).ok_or_else(|| format!("`{letter}` is not supported in a pattern"))?,
+            _ => {
+                layout += directive(letter, count).ok_or_else(|| format!("`{letter}` is not supported in a pattern"))?
+            }
         }
     }
     Ok(layout)

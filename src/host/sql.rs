@@ -1,0 +1,54 @@
+//! SQL scripts, statements and pump options.
+
+use weir_operators::data::Name;
+
+use super::{Host, Set};
+use crate::Error;
+use crate::catalog::{App, full_name};
+pub use crate::sql::Database;
+use crate::sql::{Reply, SHARED_SESSION};
+
+impl Host {
+    /// Runs statements in a session: see [`Database::execute`].
+    pub fn run_sql(&mut self, session: &str, text: &str, parameters: &[Option<Name>]) -> Vec<Result<Reply, Error>> {
+        self.sql.execute(&mut self.runtime, session, text, parameters)
+    }
+
+    pub(super) fn load_sql(&mut self, file: &str, text: &str) -> Result<(), Error> {
+        self.warnings.extend(self.sql.load(&mut self.runtime, file, text)?);
+        Ok(())
+    }
+
+    /// Runs statements in the session of scripts and logs, up to the first that is refused.
+    pub(super) fn apply_sql(&mut self, text: &str) -> Result<(), Error> {
+        let outcomes = self.run_sql(SHARED_SESSION, text, &[]);
+        outcomes.into_iter().try_for_each(|outcome| outcome.map(|reply| self.warnings.extend(reply.warnings)))
+    }
+
+    /// Makes an assignment if it names an option of a pump, which is any name that no Wisdom app has. Says whether it did.
+    pub(super) fn set_options(&mut self, set: &Set) -> Result<bool, Error> {
+        let is_declared =
+            |(name, _): &(Name, _)| self.runtime.catalog().find_variable(set.app.as_deref(), name).is_ok();
+        let (declared, mut options): (Vec<_>, Vec<_>) = set.values.iter().cloned().partition(is_declared);
+        if options.is_empty() || !self.sql.has_pumps() {
+            return Ok(false);
+        } else if set.key.is_some() {
+            return Err(Error::refused(format!("there is no keyed variable `{}`", options[0].0)));
+        }
+        if let Some(app) = &set.app {
+            options.iter_mut().for_each(|(name, _)| *name = full_name(app, name));
+        }
+        let (_, along) = self.check_set(&Set { values: declared, ..set.clone() })?;
+        self.warnings.extend(self.sql.assign(&mut self.runtime, &options, set.at, along)?);
+        Ok(true)
+    }
+
+    pub(super) fn save_sql(&self) -> Vec<u8> {
+        self.sql.save()
+    }
+
+    /// What [`Host::save_sql`] gave, with its apps.
+    pub(super) fn restore_sql(bytes: &[u8]) -> Result<(Database, Vec<App>), Error> {
+        if bytes.is_empty() { Ok(Default::default()) } else { Database::restore(bytes) }
+    }
+}

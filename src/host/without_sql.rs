@@ -1,0 +1,36 @@
+//! What a host does with SQL when it is built without the feature `sql`: it refuses it.
+
+use super::{Host, Set};
+use crate::Error;
+use crate::catalog::App;
+
+/// There is nothing to hold.
+#[derive(Clone, Debug, Default)]
+pub struct Database;
+
+fn refusal() -> Error {
+    Error::refused("this weir was built without the feature `sql`")
+}
+
+impl Host {
+    pub(super) fn load_sql(&mut self, _file: &str, _text: &str) -> Result<(), Error> {
+        Err(refusal())
+    }
+
+    pub(super) fn apply_sql(&mut self, _text: &str) -> Result<(), Error> {
+        Err(refusal())
+    }
+
+    pub(super) fn set_options(&mut self, _set: &Set) -> Result<bool, Error> {
+        Ok(false)
+    }
+
+    pub(super) fn save_sql(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Schemas in the checkpoint are then refused, as apps without a text.
+    pub(super) fn restore_sql(_bytes: &[u8]) -> Result<(Database, Vec<App>), Error> {
+        Ok(Default::default())
+    }
+}

@@ -1,0 +1,76 @@
+//! The SQL front end: schemas, streams, tables, views and pumps, and the sessions that define and control them.
+//!
+//! ```text
+//! text ─syntax─> statement ─execute─> definitions, pumps ─apps─> the runtime's catalog and variables
+//!                    └─ query text ─bind─> relation ─lower─> clauses, for a pump's template or to run once
+//! ```
+//!
+//! A [`Database`] holds all that statements have made, and is the only source of the SQL apps in the catalog. Pumps with
+//! one text are instances of one query, and their options are variables, so creating or altering one changes no graph.
+
+mod apps;
+mod bind;
+mod build;
+mod execute;
+mod foreign;
+mod lower;
+mod mistake;
+mod objects;
+mod once;
+mod pumps;
+mod relation;
+mod session;
+mod syntax;
+mod system;
+mod template;
+mod types;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use weir_operators::data::Name;
+
+pub use session::{Description, Reply, ResultColumn, SHARED_SESSION};
+pub use types::Type;
+
+use crate::Error;
+use crate::catalog::App;
+
+/// Everything that SQL statements have made, and the sessions in which they run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Database {
+    definitions: objects::Definitions,
+    pumps: pumps::Pumps,
+    sessions: BTreeMap<Name, session::Session>,
+    history: system::History,
+    /// The last number that an object or a pump was given.
+    last_number: u32,
+}
+
+/// The statements of a text, without their semicolons.
+pub fn statements(text: &str) -> impl Iterator<Item = &str> {
+    syntax::statements(text).map(|statement| statement.text)
+}
+
+impl Database {
+    /// Encodes it, for a checkpoint.
+    pub fn save(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).unwrap_or_default()
+    }
+
+    /// Decodes what [`Database::save`] gave, and makes its apps again. The queries of connections are left out.
+    pub fn restore(bytes: &[u8]) -> Result<(Database, Vec<App>), Error> {
+        let unreadable = |cause| Error::refused(format!("the SQL definitions cannot be restored: {cause}"));
+        let mut database: Database = postcard::from_bytes(bytes).map_err(|error| unreadable(error.to_string()))?;
+        for watch in database.pumps.watches(|session| session != SHARED_SESSION) {
+            database.pumps.remove(watch);
+        }
+        for (number, template) in database.pumps.templates.clone() {
+            let compiled = template.compile(&database, syntax::Text::new(&template.text));
+            let compiled = compiled.map_err(|mistake| unreadable(mistake.placed("", &template.text).brief()))?;
+            database.pumps.install(number, compiled);
+        }
+        let apps = database.apps();
+        Ok((database, apps))
+    }
+}
