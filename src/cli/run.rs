@@ -23,11 +23,18 @@ pub struct Run {
     workers: Workers,
     #[command(flatten)]
     hosts: Hosts,
+    /// Keep checkpoints in this folder, and go on from the last one if the run was cut short
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+    /// How many input rows lie between checkpoints
+    #[arg(long, value_name = "ROWS", default_value_t = 2_000_000)]
+    checkpoint_rows: u64,
 }
 
 impl Run {
     pub fn execute(self) -> Result<(), Error> {
-        let Run { programs, input, output, values: Values { set, force }, workers, hosts } = self;
+        let Run { programs, input, output, values: Values { set, force }, workers, hosts, state, checkpoint_rows } =
+            self;
         let membership = hosts.membership()?;
         let options = Options {
             programs,
@@ -37,6 +44,8 @@ impl Run {
             force,
             settings: workers.into(),
             membership,
+            state,
+            checkpoint_rows,
         };
         match weir::run::run(&options)? {
             0 => Ok(()),

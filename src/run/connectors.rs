@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use weir_operators::data::{Batch, Cell, Column, Name, Rest, Value};
 
 use super::inputs::Input;
-use super::outputs::Target;
+use super::sinks::Target;
 use super::{Error, progress};
 use crate::catalog::{Options, StreamDef};
 use crate::diagnostic::Diagnostic;

@@ -15,6 +15,7 @@ use super::progress::{Progress, say};
 use super::source::{Source, on_workers};
 use super::unseen::{self, Seen};
 use super::{Error, FeedOptions, cannot_read, print_warnings, share};
+use crate::catalog::Dialect;
 use crate::cluster::Cluster;
 use crate::diagnostic::Diagnostic;
 use crate::format::Reader;
@@ -23,7 +24,8 @@ use crate::{duration, log};
 
 /// The open files of a run.
 pub struct Feed {
-    log: Option<Source<Segment>>,
+    /// The segments of the log, each with its bytes.
+    log: Option<Source<(Segment, u64)>>,
     /// The inputs without a time, which meet no other, and then those with one in the order in which they win ties.
     open: Vec<Open>,
     /// The inputs that nothing read at the start, but that a change may bring a reader.
@@ -31,6 +33,9 @@ pub struct Feed {
     files: Vec<PathBuf>,
     progress: Progress,
 }
+
+/// What lets a segment happen: [`feed_segment`], or something around it.
+pub type Feeding<'a> = dyn FnMut(&mut Host, Segment) -> Result<(), Error> + 'a;
 
 struct Open {
     /// None for the file of changes.
@@ -55,14 +60,21 @@ impl Feed {
         };
         if let Some(path) = &options.log {
             host.order_by_event_time()?;
-            let reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?;
+            let mut reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?;
             feed.progress = Progress::new(reader.size());
             let workers = pool.workers();
-            feed.log =
-                Some(Source::start(file_name(path), reader.map(move |job| Ok(on_workers(&pool, job?))), workers));
+            let ahead = std::iter::from_fn(move || {
+                let (job, bytes) = (reader.next()?, reader.progress());
+                Some(job.map(|job| on_workers(&pool, move || (job(), bytes))))
+            });
+            feed.log = Some(Source::start(file_name(path), ahead, workers));
             return Ok(feed);
         }
         let inputs = inputs::resolve(host.runtime.catalog(), &graph, options)?;
+        let runs_by_itself = host.runtime.catalog().apps.iter().all(|app| app.dialect == Dialect::Sql);
+        if inputs.is_empty() && options.changes.is_none() && !runs_by_itself {
+            return Err(Error::usage("there is nothing to read", "add --input STREAM=FILE or --log FILE"));
+        }
         feed.open.extend(options.changes.as_deref().map(|path| Open::changes(path, pool.clone())).transpose()?);
         for (index, input) in inputs.into_iter().map(Arc::new).enumerate() {
             feed.files.push(input.path.clone());
@@ -83,11 +95,11 @@ impl Feed {
         &self.files
     }
 
-    /// Feeds the host to the end of the input, or until `stopped` is closed.
-    pub fn play(mut self, host: &mut Host, stopped: &Receiver<()>) -> Result<(), Error> {
+    /// Feeds the host to the end of the input, or until `stopped` is closed. Each segment goes through `send`.
+    pub fn play(mut self, host: &mut Host, stopped: &Receiver<()>, send: &mut Feeding<'_>) -> Result<(), Error> {
         if let Some(log) = &self.log {
-            while let Some(segment) = log.next(stopped)? {
-                self.progress.add(segment.arrivals.len, 0);
+            while let Some((segment, bytes)) = log.next(stopped)? {
+                self.progress.add(segment.arrivals.len, bytes);
                 send(host, segment)?;
             }
             return Ok(());
@@ -98,7 +110,7 @@ impl Feed {
                 chunk.segment.into_iter().try_for_each(|segment| send(host, segment))?;
             }
         }
-        merge_by_time(&mut self.open[untimed..], host, &mut self.progress, stopped)?;
+        merge_by_time(&mut self.open[untimed..], host, &mut self.progress, stopped, send)?;
         host.runtime.end()?;
         let inputs = self.open.iter().filter_map(|open| Some((open.input.as_deref()?, &open.seen)));
         unseen::warnings(inputs).iter().for_each(|warning| say(warning));
@@ -167,6 +179,7 @@ fn merge_by_time(
     host: &mut Host,
     progress: &mut Progress,
     stopped: &Receiver<()>,
+    send: &mut Feeding<'_>,
 ) -> Result<(), Error> {
     let mut sorters: Vec<_> = open.iter().map(|open| Sorter::new(open.lateness().unwrap_or_default())).collect();
     loop {
@@ -191,7 +204,8 @@ fn merge_by_time(
     }
 }
 
-fn send(host: &mut Host, segment: Segment) -> Result<(), Error> {
+/// Lets a segment happen, and hands it to the workers at once.
+pub fn feed_segment(host: &mut Host, segment: Segment) -> Result<(), Error> {
     host.feed(segment)?;
     print_warnings(host);
     Ok(host.runtime.flush()?)

@@ -1,6 +1,7 @@
 //! `weir run`: runs programs over files or a log, to the end of the input.
 
 mod connectors;
+mod drive;
 mod feed;
 mod inputs;
 mod options;
@@ -9,24 +10,24 @@ mod outputs;
 mod prepare;
 mod progress;
 mod render;
+mod resume;
 mod share;
+mod sinks;
 mod source;
 mod unseen;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use weir_operators::dataflow::{Failed, Settings};
+use weir_operators::dataflow::Failed;
 
-pub use feed::Feed;
+pub use drive::run;
+pub use feed::{Feed, Feeding, feed_segment};
 pub use options::{Assignment, FeedOptions, Options, parse_lateness};
 pub use order::{Lateness, MOST_OUT_OF_PLACE};
 
-use crate::catalog::Exits;
-use crate::cluster::{Cluster, JoinError};
+use crate::cluster::JoinError;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::host::Host;
-use outputs::Outputs;
 
 /// Why a run did not reach the end of its input.
 #[derive(Debug, thiserror::Error)]
@@ -85,41 +86,6 @@ impl From<crate::Error> for Error {
             crate::Error::Failed(failed) => failed.into(),
         }
     }
-}
-
-/// Runs programs over their input, and returns the number of rejected rows. Warnings and the first rejected rows go to
-/// standard error.
-pub fn run(options: &Options) -> Result<u64, Error> {
-    let Some(membership) = &options.membership else { return run_in(options, None) };
-    let cluster = Cluster::join(membership, options.settings.workers, options.job()?.as_bytes())?;
-    let outcome = run_in(options, Some(&cluster));
-    let left = cluster.leave(outcome.as_ref().err().map(Error::brief));
-    outcome.and_then(|rejected| Ok(left.map(|()| rejected)?))
-}
-
-fn run_in(options: &Options, cluster: Option<&Arc<Cluster>>) -> Result<u64, Error> {
-    let (outputs, deliver) = Outputs::new();
-    let network = cluster.map(|cluster| cluster.clone() as _);
-    let mut host = Host::start(&Settings { network, ..options.settings.clone() }, deliver)?;
-    let outcome = play(&mut host, outputs, options, cluster);
-    // The workers would wait for the other processes, which learn that this one has failed only when it leaves.
-    if outcome.is_err() {
-        host.runtime.abort();
-    }
-    outcome
-}
-
-fn play(host: &mut Host, outputs: Outputs, options: &Options, cluster: Option<&Arc<Cluster>>) -> Result<u64, Error> {
-    let named = share::agree(cluster, options.outputs.iter().map(|(stream, _)| stream.into()).collect())?;
-    host.runtime.set_exits(Exits::LooseEnds { named, sinks: options.feed.log.is_none() })?;
-    load(host, &options.programs)?;
-    options.sets.iter().try_for_each(|assignment| assignment.apply(host, options.force))?;
-    let feed = Feed::open(host, &options.feed, cluster)?;
-    let writing = outputs.open(host, options, feed.files(), cluster.is_none_or(|cluster| cluster.leads()))?;
-    let fed = feed.play(host, writing.stopped());
-    // What was fed before a failure is still written to a pipe. A failure of the engine is the cause of any other.
-    let drained = if cluster.is_some() && fed.is_err() { Ok(()) } else { host.runtime.drain() };
-    writing.finish(drained.map_err(Error::from).and(fed))
 }
 
 /// Loads program files. It reports the mistakes of all of them, and prints their warnings.

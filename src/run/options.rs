@@ -28,6 +28,10 @@ pub struct Options {
     pub settings: Settings,
     /// This process's place in a cluster, if it is in one.
     pub membership: Option<Membership>,
+    /// A folder for checkpoints, from which a run that was cut short goes on.
+    pub state: Option<PathBuf>,
+    /// How many input rows lie between checkpoints.
+    pub checkpoint_rows: u64,
 }
 
 /// Where the input comes from, and how it is ordered.

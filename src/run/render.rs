@@ -1,8 +1,13 @@
 //! Turns the output of an epoch into bytes for the places that it goes to.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::{Deserialize, Serialize};
 use weir_operators::clause::same_letters;
 use weir_operators::data::{Batch, Cell, Events, Json, Name, Shape, StampRef, Value};
-use weir_operators::plan::{ERRORS, Graph};
+use weir_operators::dataflow::Delivery;
+use weir_operators::plan::ERRORS;
 
 use crate::catalog::RESULTS;
 use crate::format::{Encoded, Format, encode, json_event};
@@ -20,9 +25,26 @@ pub(super) struct Rule {
     pub sink: Option<usize>,
     /// The format; none for `{"stream":...,"event":...}` lines.
     pub format: Option<Format>,
+    /// Whether any row has gone there.
+    pub used: AtomicBool,
+}
+
+/// The output of one epoch, with all that it takes to write it: each stream's full name, label, shape and rows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Delivered(Vec<(Name, Name, Shape, Batch)>);
+
+impl Delivered {
+    pub fn take(Delivery { graph, streams, .. }: &mut Delivery) -> Delivered {
+        let describe = |(stream, batch): (Name, Batch)| {
+            let (label, shape) = (graph.labels[&stream].clone(), graph.shape_of(&stream).cloned().unwrap_or_default());
+            (stream, label, shape, batch)
+        };
+        Delivered(streams.drain(..).map(describe).collect())
+    }
 }
 
 /// Where streams go. One without a rule goes to standard output.
+#[derive(Default)]
 pub(super) struct Routes {
     pub rules: Vec<Rule>,
     /// Whether the results of queries are shown as tables.
@@ -59,10 +81,14 @@ impl Rule {
 }
 
 impl Routes {
-    pub fn render(&self, graph: &Graph, streams: &[(Name, Batch)]) -> Rendered {
-        let (mut rendered, mut stdout, open) = (Rendered::default(), Lines::default(), Shape::open());
-        for (stream, batch) in streams {
-            let shape = graph.shape_of(stream).unwrap_or(&open);
+    /// The streams that have a rule and have had no row.
+    pub fn unused(&self) -> impl Iterator<Item = &Name> {
+        self.rules.iter().filter(|rule| !rule.used.load(Relaxed) && rule.stream != ERRORS).map(|rule| &rule.stream)
+    }
+
+    pub fn render(&self, Delivered(streams): &Delivered) -> Rendered {
+        let (mut rendered, mut stdout) = (Rendered::default(), Lines::default());
+        for (stream, label, shape, batch) in streams {
             let mut rules = self.rules.iter().filter(|rule| rule.takes(stream)).peekable();
             if stream == ERRORS {
                 rendered.errors = (0..batch.len().min(SHOWN_ERRORS)).map(|row| show_error(batch, row)).collect();
@@ -70,15 +96,16 @@ impl Routes {
             } else if stream == RESULTS {
                 stdout.add_results(batch, self.tables);
             } else if rules.peek().is_none() {
-                stdout.add_events(&graph.labels[stream], batch, shape);
+                stdout.add_events(label, batch, shape);
             }
             for rule in rules {
+                rule.used.store(true, Relaxed);
                 match (rule.sink, rule.format) {
-                    (None, _) => stdout.add_events(&graph.labels[stream], batch, shape),
+                    (None, _) => stdout.add_events(label, batch, shape),
                     (Some(sink), Some(format)) => rendered.tables.push((sink, encode(format, batch, shape))),
                     (Some(sink), None) => {
                         let mut lines = Lines::default();
-                        lines.add_events(&graph.labels[stream], batch, shape);
+                        lines.add_events(label, batch, shape);
                         rendered.lines.push((sink, lines.bytes));
                     }
                 }
@@ -137,8 +164,13 @@ fn show_error(errors: &Batch, row: usize) -> String {
         (Some(file), Some(line)) => format!("{file}:{line}: "),
         _ => field("query").map_or(String::new(), |query| format!("{query}: ")),
     };
-    let text: String = field("text").unwrap_or_default().chars().take(SHOWN_TEXT).collect();
-    format!("rejected: {}\n  {}", printable(&(place + &field("cause").unwrap_or_default())), printable(&text))
+    show_rejected(&(place + &field("cause").unwrap_or_default()), &field("text").unwrap_or_default())
+}
+
+/// A rejected row as standard error shows it.
+pub(super) fn show_rejected(cause: &str, text: &str) -> String {
+    let shown = |text: &str, most| printable(&text.chars().take(most).collect::<String>());
+    format!("rejected: {}\n  {}", shown(cause, 4 * SHOWN_TEXT), shown(text, SHOWN_TEXT))
 }
 
 /// Objects with the same fields, as a table with a heading.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use weir_operators::data::{Batch, Column, Lines, Name};
-use weir_operators::dataflow::{Failed, Network, Pool};
+use weir_operators::dataflow::{Network, Pool};
 
 use super::inputs::Input;
 use super::prepare::{Clean, Prepared};
@@ -51,16 +51,6 @@ impl From<Outline> for Clean {
         let bad = bad.into_iter().map(|(before, line, text, cause)| BadRow { before, line, text, cause }).collect();
         Clean { batch, times, lines, bad, rows, bytes, present, sample }
     }
-}
-
-/// The streams that process 0 writes to files. They are part of the graph, so the others must use the same.
-pub(super) fn agree(cluster: Option<&Arc<Cluster>>, outputs: Vec<Name>) -> Result<Vec<Name>, Failed> {
-    match cluster {
-        Some(cluster) if !cluster.leads() => return cluster.receive(Topic::Start, 0),
-        Some(cluster) => cluster.publish(Topic::Start, 0, &outputs),
-        None => {}
-    }
-    Ok(outputs)
 }
 
 /// Has the `number`th chunk of the input with `index` decoded, here or by the process whose turn it is.

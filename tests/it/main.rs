@@ -3,6 +3,7 @@
 mod api;
 mod apps;
 mod blocks;
+mod cli;
 mod conformance;
 mod feedback;
 mod formats;

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
 use super::{Batch, Cell, Column, Name, Row, Value, inside};
@@ -43,7 +44,7 @@ impl Needs {
 }
 
 /// The fields that events may have at some point of the plan.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     /// Whether events also have the fields of their original records. Those come first, in their own order.
     pub open: bool,

@@ -15,11 +15,15 @@ use super::{COPY, Folder};
 fn bad_rows_reach_errors_in_order_and_a_query_can_read_them() {
     let program = "def stream In; def stream Out; def stream Lines;
         from In map 6 / n as share insert into Out; from _errors select line insert into Lines;";
-    let folder = Folder::with(&[("p.wisdomql", program), ("in.jsonl", "{\"n\":0}\n{\"n\":\n{\"n\":2}\n{\"n\":\"\\u001b\"}\n")]);
+    let folder =
+        Folder::with(&[("p.wisdomql", program), ("in.jsonl", "{\"n\":0}\n{\"n\":\n{\"n\":2}\n{\"n\":\"\\u001b\"}\n")]);
     let ended = folder.run("p.wisdomql --input In=in.jsonl --output Out=out.csv --output Lines=lines.csv");
     let ended = ended.expect(1, &["in.jsonl:1: division by zero", "in.jsonl:2", "3 rows"]);
     assert!(ended.stdout.is_empty() && !ended.stderr.contains('\u{1b}'));
-    assert_eq!((folder.read("out.csv"), folder.read("lines.csv")), ("n,share\n2,3.0\n".into(), "line\n1\n2\n4\n".into()));
+    assert_eq!(
+        (folder.read("out.csv"), folder.read("lines.csv")),
+        ("n,share\n2,3.0\n".into(), "line\n1\n2\n4\n".into())
+    );
 }
 
 #[test]
@@ -50,7 +54,9 @@ fn an_input_that_nothing_reads_is_a_failure() {
 #[test]
 fn a_full_disk_ends_the_run_and_leaves_no_other_output() {
     let folder = Folder::with(&[("p.wisdomql", COPY), ("in.csv", "n\n1\n")]);
-    folder.run("p.wisdomql --input In=in.csv --output Out=/dev/full --output In=copy.csv").expect(1, &["/dev/full", "space"]);
+    folder
+        .run("p.wisdomql --input In=in.csv --output Out=/dev/full --output In=copy.csv")
+        .expect(1, &["/dev/full", "space"]);
     assert_eq!(folder.list(), ["in.csv", "p.wisdomql"]);
 }
 

@@ -42,7 +42,12 @@ impl Ended {
     #[track_caller]
     pub fn expect(self, status: i32, words: &[&str]) -> Ended {
         let said = words.iter().all(|word| self.stderr.contains(word)) && !self.stderr.contains("panicked");
-        assert!(self.status == status && said, "expected status {status} and {words:?}, got {}:\n{}", self.status, self.stderr);
+        assert!(
+            self.status == status && said,
+            "expected status {status} and {words:?}, got {}:\n{}",
+            self.status,
+            self.stderr
+        );
         self
     }
 }
@@ -65,7 +70,8 @@ impl Folder {
 
     /// The names of the files, sorted.
     pub fn list(&self) -> Vec<String> {
-        let mut names: Vec<_> = fs::read_dir(self.path()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            fs::read_dir(self.path()).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }

@@ -13,7 +13,9 @@ fn a_change_applies_to_the_events_at_its_time() {
         ("changes.jsonl", "{\"time\":4,\"set\":{\"least\":5}}\n{\"time\":2,\"set\":{\"least\":20}}\n"),
     ]);
     for changes in ["--input Changes=changes.csv --time Changes=at", "--changes changes.jsonl"] {
-        folder.run(&format!("p.wisdomql --input Ticks=ticks.csv --time ts {changes} --output Out=out.csv")).expect(0, &[]);
+        folder
+            .run(&format!("p.wisdomql --input Ticks=ticks.csv --time ts {changes} --output Out=out.csv"))
+            .expect(0, &[]);
         assert_eq!(folder.read("out.csv"), "ts,price\n1,15\n2,25\n4,15\n");
     }
 }
@@ -27,13 +29,21 @@ fn many_chunks_in_disorder_give_an_as_of_join() {
         rows.iter().fold(format!("{header}\n"), |text, (time, value)| text + &format!("{time},{value}{tail}\n"))
     };
     let padding = format!(",{}", "x".repeat(40));
-    let folder = Folder::with(&[("p.wisdomql", THRESHOLD), ("t.csv", &csv("ts,price,pad", &ticks, &padding)), ("c.csv", &csv("ts,value", &changes, ""))]);
-    let least_at = |time| changes[..changes.partition_point(|(at, _)| *at <= time)].last().map_or(10, |(_, value)| *value);
+    let folder = Folder::with(&[
+        ("p.wisdomql", THRESHOLD),
+        ("t.csv", &csv("ts,price,pad", &ticks, &padding)),
+        ("c.csv", &csv("ts,value", &changes, "")),
+    ]);
+    let least_at =
+        |time| changes[..changes.partition_point(|(at, _)| *at <= time)].last().map_or(10, |(_, value)| *value);
     let mut expected: Vec<_> = ticks.into_iter().filter(|&(time, price)| price > least_at(time)).collect();
     expected.sort_by_key(|(time, _)| *time);
     for lateness in ["", "--lateness 4s"] {
         let flags = "--input Ticks=t.csv --input Changes=c.csv --time ts --output Out=- --format Out=csv";
-        assert!(folder.run(&format!("p.wisdomql {flags} {lateness}")).expect(0, &[]).stdout == csv("ts,price", &expected, ""));
+        assert!(
+            folder.run(&format!("p.wisdomql {flags} {lateness}")).expect(0, &[]).stdout
+                == csv("ts,price", &expected, "")
+        );
     }
 }
 
@@ -43,7 +53,11 @@ fn late_and_undated_rows_are_rejected_and_the_rest_run() {
     let flags = "--input In=in.csv --time ts --lateness 1s --output Out=out.csv --output _errors=errors.jsonl";
     folder.run(&format!("p.wisdomql {flags}")).expect(1, &["in.csv:4: late", "in.csv:5", "2 rows"]);
     assert_eq!(folder.read("out.csv"), "ts\n4000\n5000\n6000\n");
-    let lines: Vec<_> = folder.read("errors.jsonl").lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["line"].as_i64()).collect();
+    let lines: Vec<_> = folder
+        .read("errors.jsonl")
+        .lines()
+        .map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()["line"].as_i64())
+        .collect();
     assert_eq!(lines, [Some(4), Some(5)]);
 }
 
@@ -64,7 +78,12 @@ fn a_row_too_far_out_of_place_stops_the_run_and_names_a_lateness_that_serves() {
 fn an_order_that_is_not_defined_is_refused() {
     let window = "def stream In; def stream Out; from In window.tumbling(1000) aggregate count() as n insert into Out;";
     let apart = "def stream A; def stream B; def stream X; def stream Y; from A insert into X; from B insert into Y;";
-    let folder = Folder::with(&[("p.wisdomql", THRESHOLD), ("w.wisdomql", window), ("apart.wisdomql", apart), ("t.csv", "ts,price\n1,2\n")]);
+    let folder = Folder::with(&[
+        ("p.wisdomql", THRESHOLD),
+        ("w.wisdomql", window),
+        ("apart.wisdomql", apart),
+        ("t.csv", "ts,price\n1,2\n"),
+    ]);
     folder.run("p.wisdomql --input Ticks=t.csv --input Changes=t.csv").expect(2, &["meet", "--time"]);
     folder.run("w.wisdomql --input In=t.csv").expect(2, &["needs a clock", "--time"]);
     folder.run("w.wisdomql --input In=t.csv --time tss").expect(2, &["`tss`", "`ts`"]);

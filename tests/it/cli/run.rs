@@ -22,7 +22,8 @@ fn set_gives_first_values_and_refuses_another_type() {
     let program = "def stream In; def stream Out; def variable most per k = 5; def variable tag = 'a';
         from In filter n > $most map $tag as tag insert into Out;";
     let folder = Folder::with(&[("p.wisdomql", program), ("in.csv", "k,n\nx,3\n7,3\n7,1\n")]);
-    let run = |flags: &str| folder.run(&format!("p.wisdomql --input In=in.csv --output Out=- --format Out=csv {flags}"));
+    let run =
+        |flags: &str| folder.run(&format!("p.wisdomql --input In=in.csv --output Out=- --format Out=csv {flags}"));
     assert_eq!(run("--set most[7]=2 --set tag=1.50").expect(0, &[]).stdout, "k,n,tag\n7,3,1.50\n");
     run("--set most=1O").expect(2, &["is a number", "a string"]);
     run("--set most=1O --force").expect(0, &[]);
@@ -32,7 +33,8 @@ fn set_gives_first_values_and_refuses_another_type() {
 #[test]
 fn rows_from_a_pipe_come_out_as_they_arrive() {
     let folder = Folder::with(&[("p.wisdomql", COPY)]);
-    let mut child = folder.command("run p.wisdomql --input In=- --format In=lines").stdin(Stdio::piped()).spawn().unwrap();
+    let mut child =
+        folder.command("run p.wisdomql --input In=- --format In=lines").stdin(Stdio::piped()).spawn().unwrap();
     let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     for word in ["one", "two"] {
         writeln!(input, "{word}").unwrap();
@@ -66,7 +68,11 @@ fn a_log_can_deploy_its_own_apps() {
 
 #[test]
 fn a_field_that_no_row_has_is_reported_with_the_nearest_name() {
-    let folder = Folder::with(&[("p.wisdomql", THRESHOLD), ("t.csv", "ts,prize\n1,20\n"), ("t.jsonl", "{\"ts\":1,\"Price\":20}\n")]);
+    let folder = Folder::with(&[
+        ("p.wisdomql", THRESHOLD),
+        ("t.csv", "ts,prize\n1,20\n"),
+        ("t.jsonl", "{\"ts\":1,\"Price\":20}\n"),
+    ]);
     folder.run("p.wisdomql --input Ticks=t.csv").expect(0, &["`price`", "`prize`"]);
     folder.run("p.wisdomql --input Ticks=t.jsonl").expect(0, &["`price`", "`Price`"]);
 }
