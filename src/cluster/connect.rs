@@ -129,6 +129,10 @@ impl Greeter {
     fn dial(&self, peer: usize, addresses: &[SocketAddr], link: bool) {
         for (attempt, address) in (1..).zip(addresses.iter().cycle()) {
             let outcome = TcpStream::connect_timeout(address, DIAL_TIME).and_then(|stream| {
+                // Dialling a local port on which nothing listens yet can connect a socket to itself.
+                if stream.local_addr()? == *address {
+                    return Err(ErrorKind::ConnectionRefused.into());
+                }
                 let other = greet(&stream, &Hello { link, ..self.hello.clone() }, self.secret.as_deref(), true)?;
                 Ok((stream, Hello { link, ..other }))
             });

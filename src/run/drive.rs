@@ -28,23 +28,17 @@ struct Start {
 /// Runs programs over their input, and returns the number of rejected rows. Warnings and the first rejected rows go to
 /// standard error.
 pub fn run(options: &Options) -> Result<u64, Error> {
-    let Some(membership) = &options.membership else { return run_in(options, None) };
-    let cluster = Cluster::join(membership, options.settings.workers, options.job()?.as_bytes())?;
-    let outcome = run_in(options, Some(&cluster));
-    let left = cluster.leave(outcome.as_ref().err().map(Error::brief));
-    outcome.and_then(|rejected| Ok(left.map(|()| rejected)?))
-}
-
-fn run_in(options: &Options, cluster: Option<&Arc<Cluster>>) -> Result<u64, Error> {
+    let join =
+        |membership| Ok::<_, Error>(Cluster::join(membership, options.settings.workers, options.job()?.as_bytes())?);
+    let cluster = options.membership.as_ref().map(join).transpose()?;
     let (outputs, deliver) = Outputs::new();
-    let network = cluster.map(|cluster| cluster.clone() as _);
+    let network = cluster.clone().map(|cluster| cluster as _);
     let mut host = Host::start(&Settings { network, ..options.settings.clone() }, deliver)?;
-    let outcome = play(&mut host, outputs, options, cluster);
-    // The workers would wait for the other processes, which learn that this one has failed only when it leaves.
-    if outcome.is_err() {
-        host.runtime.abort();
-    }
-    outcome
+    let outcome = play(&mut host, outputs, options, cluster.as_ref());
+    // The workers stay until every process is done, as the others need to hear of their progress.
+    let left = cluster.map_or(Ok(()), |cluster| cluster.leave(outcome.as_ref().err().map(Error::brief)));
+    host.runtime.abort();
+    outcome.and_then(|rejected| Ok(left.map(|()| rejected)?))
 }
 
 fn play(host: &mut Host, outputs: Outputs, options: &Options, cluster: Option<&Arc<Cluster>>) -> Result<u64, Error> {

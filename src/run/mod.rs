@@ -92,18 +92,9 @@ impl From<crate::Error> for Error {
 pub fn load(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
     let mut mistakes = Diagnostics::default();
     for path in programs {
-        let apps = host.runtime.catalog().apps.clone();
-        let loaded = read_program(path).and_then(|text| Ok(host.load(&path.display().to_string(), &text)?));
-        let replaced =
-            apps.iter().find(|old| host.runtime.catalog().app(&old.name).is_some_and(|new| new.text != old.text));
-        match (loaded, replaced) {
-            (Ok(()), None) => {}
-            (Ok(()), Some(app)) => mistakes.push(
-                Diagnostic::error(format!("{}: an earlier program is also the app `{}`", path.display(), app.name))
-                    .hint("give each its own name with @app(name='...')"),
-            ),
-            (Err(Error::Usage(diagnostics)), _) => mistakes.0.extend(diagnostics.0),
-            (Err(failure), _) => return Err(failure),
+        match read_program(path).and_then(|text| Ok(host.load(&path.display().to_string(), &text)?)) {
+            Err(Error::Usage(diagnostics)) => mistakes.0.extend(diagnostics.0),
+            other => other?,
         }
     }
     print_warnings(host);

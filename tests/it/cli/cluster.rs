@@ -2,8 +2,10 @@
 
 use std::fmt::Write as _;
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Child, Command};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{COPY, Ended, Folder};
 
@@ -29,10 +31,13 @@ fn job(rows: i64) -> Folder {
     Folder::with(&[("p.wisdomql", PROGRAM), ("in.csv", &input), ("changes.csv", &changes)])
 }
 
-/// Loopback addresses that were free a moment ago.
+/// Free loopback addresses. The ports are below those that the system hands out, so no connection can take one.
 pub fn free_hosts(processes: usize) -> String {
-    let listeners: Vec<_> = (0..processes).map(|_| TcpListener::bind("127.0.0.1:0").unwrap()).collect();
-    listeners.iter().map(|listener| listener.local_addr().unwrap().to_string()).collect::<Vec<_>>().join(",")
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next =
+        || format!("127.0.0.1:{}", 10_000 + (std::process::id() % 20_000 * 211 + TAKEN.fetch_add(1, Relaxed)) % 20_000);
+    let free = std::iter::repeat_with(next).filter(|host| std::net::TcpListener::bind(host).is_ok());
+    free.take(processes).collect::<Vec<_>>().join(",")
 }
 
 /// Starts a cluster, last process first.
@@ -146,7 +151,7 @@ fn a_mismatch_or_a_missing_peer_is_named_and_a_stray_does_no_harm() {
             if let Ok(stream) = TcpStream::connect(hosts.split(',').next().unwrap()) {
                 break stream;
             }
-            std::thread::yield_now();
+            std::thread::sleep(std::time::Duration::from_millis(2));
         };
         stray.write_all(b"GET / HTTP/1.1\r\n\r\n").unwrap();
         let mut second = command(program, &format!("--hosts {hosts}{more_hosts} --process 1"));

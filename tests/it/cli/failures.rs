@@ -36,7 +36,7 @@ fn a_wrong_command_line_runs_nothing_and_harms_no_file() {
         ("--input In=in.csv --output Out=./in.csv", "already an input"),
         ("--input In=in.csv --output Uot=out.csv", "`Out`"),
         ("--input In=in.csv --log in.csv", "--log"),
-        ("p.wisdomql --input In=in.csv", "also the app"),
+        ("p.wisdomql --input In=in.csv", "also called"),
         ("", "--input"),
     ] {
         folder.weir(&format!("run p.wisdomql {flags}")).expect(2, &[word]);
