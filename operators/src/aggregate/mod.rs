@@ -110,12 +110,14 @@ impl Aggregate {
     }
 
     /// Folds in the activation's row.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&self, folds: &mut Folds, activation: &Activation<'_>) {
         if folds.is_empty() {
             *folds = self.fresh();
         }
-        folds.iter_mut().enumerate().for_each(|(index, fold)| fold.add(activation.argument(index)));
+        for (index, fold) in folds.iter_mut().enumerate() {
+            fold.add(activation.argument(index));
+        }
     }
 
     #[inline]

@@ -202,15 +202,6 @@ impl Batch {
         }
     }
 
-    /// Copies a row over an earlier copy, whose room it uses.
-    pub fn copy_row(&self, row: usize, copy: &mut Row) {
-        if !self.fields.iter().map(|(name, _)| name).eq(copy.fields.iter().map(|(name, _)| name)) {
-            return *copy = self.row(row);
-        }
-        copy.fields.iter_mut().zip(&self.fields).for_each(|((_, value), (_, column))| *value = column.value(row));
-        copy.rest = self.rest.as_ref().map_or(Value::Null, |rest| rest.object(row));
-    }
-
     /// Says that a row failed.
     pub fn rejection(&self, row: usize, cause: String) -> Rejection {
         let Row { mut fields, rest } = self.row(row);

@@ -109,9 +109,10 @@ impl<'a> Activation<'a> {
     }
 
     /// The row's value for one of its port's [`Setup::arguments`](super::Setup::arguments); null without a row.
-    #[inline]
+    #[inline(always)]
     pub fn argument(&self, index: usize) -> Cell<'a> {
-        self.arrival.map_or(Cell::Null, |arrival| arrival.arguments[index].cell(arrival.index))
+        let Some(arrival) = &self.arrival else { return Cell::Null };
+        arrival.arguments[index].cell(arrival.index)
     }
 
     /// A copy of the row, with the fields that the clause [needs](crate::plan::Clause::needs); empty without one.

@@ -8,6 +8,7 @@ mod activation;
 mod output;
 mod parameters;
 mod run;
+mod short;
 mod table;
 mod timers;
 
@@ -18,8 +19,9 @@ pub use activation::Activation;
 pub use run::Keyed;
 pub use table::States;
 
-use crate::data::{Batch, Column, ColumnBuilder, Name, Stamp};
-use crate::expr::{Expr, Moment};
+use crate::data::{Batch, Column, ColumnBuilder, Name, Stamp, StampRef};
+use crate::expr::Expr;
+use crate::operator::Context;
 
 /// What a keyed operator does with the state of one key.
 pub trait Logic: 'static {
@@ -53,7 +55,7 @@ pub trait Logic: 'static {
 
     /// Hears of the variables behind the parameters, if [`Setup::retunes`]: at the start and at each change, before any
     /// key is retuned. It is called on every worker, for each instance that has values of its own and for 0.
-    fn observe(&mut self, _moment: &Moment<'_>) {}
+    fn observe(&mut self, _instance: u32, _stamp: StampRef<'_>, _context: &Context<'_>) {}
 
     /// What the logic has learnt from [`Logic::observe`], which is the same on every worker and belongs to no key.
     fn save_shared(&self) -> Option<impl Serialize> {
@@ -68,6 +70,9 @@ pub trait Logic: 'static {
     /// Called for each key that was active, before the input batches are dropped. Logic that has only noted the
     /// [index](Activation::index) of a row that it wants copies that row now.
     fn settle(&mut self, _state: &mut Self::State, _inputs: &[Batch]) {}
+
+    /// Called when all those keys have been settled.
+    fn settled(&mut self) {}
 
     /// Whether the state cannot be told from the default, so that it can be freed.
     fn is_fresh(&self, state: &Self::State) -> bool;

@@ -13,6 +13,8 @@ pub(super) struct Parameters {
     fields: Vec<Name>,
     /// Whether they are the same for all keys of an instance until a variable changes.
     uniform: bool,
+    /// Whether every variable that is read by key has, for every key so far, been read by that very key.
+    pub by_own_key: bool,
     values: Vec<Value>,
     /// The instance for which `values` still hold.
     valid_for: Option<u32>,
@@ -23,14 +25,28 @@ pub(super) struct Parameters {
 impl Parameters {
     pub fn new(expressions: Vec<Expr>) -> Parameters {
         let (mut variables, mut needs, mut reads_clock) = (Vec::new(), Needs::default(), false);
+        let mut plain_keys = true;
         for expr in &expressions {
+            expr.walk(&mut |expr| {
+                plain_keys &= !matches!(expr, Expr::Variable(_, Some(key)) if !matches!(**key, Expr::Field(_)));
+            });
             expr.add_variables(&mut variables);
             expr.add_needs(&mut needs);
             expr.walk(&mut |expr| reads_clock |= *expr == Expr::Now);
         }
         let uniform = needs.fields.is_empty() && !reads_clock;
+        let by_own_key = plain_keys && needs.fields.len() == 1;
         let fields = needs.fields.into_iter().collect();
-        Parameters { expressions, variables, fields, uniform, values: Vec::new(), valid_for: None, replaced: None }
+        Parameters {
+            expressions,
+            variables,
+            fields,
+            uniform,
+            by_own_key,
+            values: Vec::new(),
+            valid_for: None,
+            replaced: None,
+        }
     }
 
     /// Keeps, in `scope`, the fields of a row that the parameters read.
@@ -48,6 +64,17 @@ impl Parameters {
     pub fn forget(&mut self, scope: &mut Option<Box<Row>>) {
         if !self.fields.is_empty() {
             std::mem::swap(scope, &mut self.replaced);
+        }
+    }
+
+    /// Notes the scope that a key has.
+    #[inline]
+    pub fn compare(&mut self, key: &Value, scope: Option<&Row>) {
+        if self.by_own_key
+            && let Some(scope) = scope
+        {
+            self.by_own_key = scope.fields.iter().all(|(_, value)| value == key)
+                && matches!(key, Value::Null | Value::Str(_) | Value::Int(_));
         }
     }
 

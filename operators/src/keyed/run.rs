@@ -25,7 +25,7 @@ pub struct Keyed<L: Logic> {
     epoch: Option<u64>,
     /// Changes up to this stamp have been handled.
     seen: Stamp,
-    /// Whether an entry was added to `timers` since the next event was worked out.
+    /// Whether an entry that may come first was added to `timers` since the next event was worked out.
     rearmed: bool,
     /// Whether this is the first worker, which saves what all have in common.
     leads: bool,
@@ -109,7 +109,7 @@ impl<L: Logic> Keyed<L> {
             let variables = self.parameters.variables.iter().map(|name| context.control.variable(name));
             let scopes = variables.flat_map(|variable| variable.scopes_at(stamp.borrow()));
             let instances: BTreeSet<_> = scopes.map(|(scope, _)| scope.instance).chain([0]).collect();
-            instances.into_iter().for_each(|instance| self.logic.observe(&context.moment(stamp.borrow(), instance)));
+            instances.into_iter().for_each(|instance| self.logic.observe(instance, stamp.borrow(), context));
         }
         for slot in 0..self.table.slots.len() {
             self.table.slots[slot].armed = None;
@@ -139,10 +139,14 @@ impl<L: Logic> Keyed<L> {
             retuned.extend(self.parameters.variables.iter().flat_map(|variable| instances(variable)));
         }
         self.parameters.invalidate();
-        retuned.iter().rev().for_each(|&instance| self.logic.observe(&context.moment(stamp.borrow(), instance)));
-        let visited = if stopped.is_empty() && retuned.is_empty() { 0 } else { self.table.slots.len() };
+        retuned.iter().rev().for_each(|&instance| self.logic.observe(instance, stamp.borrow(), context));
         let everyone = retuned.contains(&0);
-        for index in 0..visited as u32 {
+        let visited = match (stopped.is_empty(), retuned.is_empty()) {
+            (true, true) => Some(Vec::new()),
+            (true, false) => self.slots_of_changed_keys(&stamp, context),
+            (false, _) => None,
+        };
+        for index in visited.unwrap_or_else(|| (0..self.table.slots.len() as u32).collect()) {
             let slot = &mut self.table.slots[index as usize];
             if slot.occupied && stopped.contains(&slot.instance) {
                 (slot.state, slot.armed) = Default::default();
@@ -156,6 +160,21 @@ impl<L: Logic> Keyed<L> {
             }
         }
         self.seen = stamp;
+    }
+
+    /// The only slots that the changes at `stamp` can affect, if those are for single keys that can be looked up.
+    fn slots_of_changed_keys(&mut self, stamp: &Stamp, context: &Context<'_>) -> Option<Vec<u32>> {
+        if !self.parameters.by_own_key || context.node.shared {
+            return None;
+        }
+        let mut slots = Vec::new();
+        for scope in self.parameters.variables.iter().flat_map(|name| changed_scopes(name, &self.seen, stamp, context))
+        {
+            let text = scope.key.as_ref()?;
+            let keys = [Cell::Str(text)].into_iter().chain(text.parse().map(Cell::Int));
+            slots.extend(keys.map(|key| self.table.find(0, key)));
+        }
+        Some(slots)
     }
 
     fn fire(&mut self, stamp: &Stamp, pass: &mut Pass<'_>) {
@@ -188,6 +207,7 @@ impl<L: Logic> Keyed<L> {
         if let Some(arrival) = arrival {
             self.parameters.remember(&mut slot.scope, arrival.batch, arrival.index);
         }
+        self.parameters.compare(&slot.key, slot.scope.as_deref());
         let rejected = pass.output.rejections.len();
         let mut activation = Activation {
             context: pass.context,
@@ -205,7 +225,7 @@ impl<L: Logic> Keyed<L> {
             && slot.armed.is_none_or(|(time, _)| deadline.time < time)
         {
             slot.armed = self.timers.arm(index, deadline, stamp, pass.context);
-            self.rearmed = true;
+            self.rearmed |= self.timers.may_be_first(slot.armed);
             if slot.armed.is_none() {
                 activation.reject("deadlines keep setting deadlines that are already past");
             }
@@ -276,6 +296,7 @@ impl<L: Logic> Operator for Keyed<L> {
             self.logic.settle(state, &inputs);
             !self.logic.is_fresh(state)
         });
+        self.logic.settled();
         let slots = &self.table.slots;
         self.timers
             .tidy(self.table.len(), |entry| slots[entry.slot as usize].armed.is_some_and(|(_, id)| id == entry.id));

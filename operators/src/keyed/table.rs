@@ -2,8 +2,9 @@
 
 use hashbrown::HashTable;
 
+use super::short::{Packed, Shortcut};
 use super::timers::Armed;
-use crate::data::{Batch, Cell, Column, Each, Row, Value, key_hash};
+use crate::data::{Batch, Cell, Column, Each, Row, Strings, Value, key_hash};
 
 /// A table with fewer keys than this is taken to fit in the cache.
 const CACHED_KEYS: usize = 16_384;
@@ -27,6 +28,7 @@ pub(super) struct Slot<S> {
 #[derive(Default)]
 pub(super) struct Table<S> {
     index: HashTable<u32>,
+    shortcut: Shortcut,
     pub slots: Vec<Slot<S>>,
     vacant: Vec<u32>,
     /// The slots that were used since the last sweep.
@@ -58,6 +60,7 @@ impl<S: Default> Table<S> {
         match (&batch.instances, &batch.keys) {
             _ if batch.is_empty() => Vec::new(),
             (&Each::Same(instance), Column::Same(key)) => vec![self.find(instance, key.cell()); batch.len()],
+            (Each::Same(0), Column::Str(keys)) if Shortcut::serves(self.len()) => self.find_short(keys),
             (&Each::Same(instance), Column::Str(keys)) => {
                 self.find_all(keys.iter().map(|key| (instance, Cell::Str(key))))
             }
@@ -93,6 +96,20 @@ impl<S: Default> Table<S> {
         for slot in likely.map(|slot| &self.slots[slot as usize]) {
             std::hint::black_box((slot.active, slot.key.is_null(), slot.armed.is_some(), slot.scope.is_some()));
         }
+    }
+
+    fn find_short(&mut self, keys: &Strings) -> Vec<u32> {
+        let mut slots = vec![0; keys.spans.len()];
+        for (row, (slot, packed)) in slots.iter_mut().zip(Packed::each(keys)).enumerate() {
+            if let Some(known) = packed.and_then(|packed| self.shortcut.get(packed)) {
+                *slot = known;
+                self.activate(known);
+            } else {
+                *slot = self.find(0, Cell::Str(keys.get(row)));
+                packed.into_iter().for_each(|packed| self.shortcut.insert(packed, *slot));
+            }
+        }
+        slots
     }
 
     /// The slot of a key, which is made if there is none.
@@ -139,6 +156,7 @@ impl<S: Default> Table<S> {
                 if let Ok(entry) = self.index.find_entry(key_hash(instance, key.cell()), |&slot| slot == index) {
                     entry.remove();
                 }
+                key.cell().as_str().into_iter().for_each(|text| self.shortcut.remove(text));
                 self.vacant.push(index);
             }
         }

@@ -61,6 +61,11 @@ impl Timers {
         Some((i64::MAX, id))
     }
 
+    /// Whether an entry that was just added may be the next to fire.
+    pub fn may_be_first(&self, armed: Armed) -> bool {
+        !self.overdue.is_empty() || self.waiting.peek().map(|Reverse(first)| first.id) == armed.map(|(_, id)| id)
+    }
+
     /// The stamp of the first entry that fires in this epoch.
     pub fn next(&self, context: &Context<'_>) -> Option<Stamp> {
         let overdue = self.overdue.peek().map(|Reverse((stamp, _))| stamp.clone());

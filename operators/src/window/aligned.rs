@@ -16,9 +16,10 @@ use smallvec::SmallVec;
 
 use super::grid::Grid;
 use super::held::{Held, Keeper, lengths_of};
-use crate::data::{Batch, Needs, Stamp, Value};
-use crate::expr::{Expr, Moment};
+use crate::data::{Batch, Clock, Needs, Stamp, StampRef, Value};
+use crate::expr::Expr;
 use crate::keyed::{Activation, Deadline, Logic, Setup};
+use crate::operator::Context;
 
 /// The most windows that one event may be in.
 const MOST_OVERLAP: usize = 100_000;
@@ -61,10 +62,9 @@ struct Pane {
 
 impl State {
     /// Adds the pane to its windows, and makes the next row look for its own.
-    fn close_pane(&mut self, inputs: &[Batch]) {
+    fn close_pane(&mut self) {
         self.until = None;
-        let Some(mut pane) = self.pane.take() else { return };
-        pane.held.latest.settle(inputs);
+        let Some(pane) = self.pane.take() else { return };
         for Open { held, .. } in &mut self.open[self.live..] {
             held.len += pane.held.len;
             held.latest = pane.held.latest.clone();
@@ -111,7 +111,7 @@ impl Aligned {
     /// Opens the windows that the activation's row is the first in. Returns nothing if the row is rejected.
     fn find_windows(&self, state: &mut State, activation: &mut Activation<'_>) -> Option<()> {
         let (lengths, now) = (self.keeper.lengths(activation)?, activation.now());
-        state.close_pane(activation.inputs());
+        state.close_pane();
         self.tune(state, lengths, activation);
         let alone = self.by_row || self.variable && activation.context().node.partition.is_empty();
         if state.grid.is_none() && alone {
@@ -168,7 +168,7 @@ impl Logic for Aligned {
         self.keeper.setup()
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(&mut self, state: &mut State, activation: &mut Activation<'_>) {
         let as_before = !self.by_row && state.until.is_some_and(|until| activation.now() < until);
         if as_before || self.find_windows(state, activation).is_some() {
@@ -186,7 +186,7 @@ impl Logic for Aligned {
     }
 
     fn timer(&mut self, state: &mut State, activation: &mut Activation<'_>) {
-        state.close_pane(activation.inputs());
+        state.close_pane();
         let together = |a: &Open, b: &Open| a.bounds.end == b.bounds.end && a.first_event == b.first_event;
         let due = state.open.chunk_by(together).next().map_or(0, <[_]>::len);
         for mut window in state.open.drain(..due) {
@@ -194,33 +194,44 @@ impl Logic for Aligned {
         }
     }
 
-    fn observe(&mut self, moment: &Moment<'_>) {
+    fn observe(&mut self, changed: u32, stamp: StampRef<'_>, context: &Context<'_>) {
         if self.by_row {
             return;
         }
-        let everyone = self.shared.keys().copied().filter(|&other| moment.instance == 0 && other != 0);
-        for instance in everyone.chain([moment.instance]).collect::<Vec<_>>() {
-            let value = |expr: &Expr| expr.eval_row(&Moment { instance, ..*moment }, &|_| Value::Null);
-            let values: Vec<_> =
-                self.keeper.window.lengths().into_iter().map(|expr| value(expr).unwrap_or_default()).collect();
-            let Ok(lengths) = lengths_of(&values) else { continue };
-            let before = self.shared(instance).map_or_else(|| Grid::new(lengths), |(grid, _)| grid.clone());
-            let mut grid = before.clone();
-            grid.change(moment.now, lengths);
-            self.shared.insert(instance, (grid, before));
+        let clock_runs = context.clock.at(stamp.position) != Clock::UNSET;
+        let everyone = self.shared.keys().copied().filter(|&other| changed == 0 && other != 0);
+        for instance in everyone.chain([changed]).collect::<Vec<_>>() {
+            let moment = context.moment(stamp, instance);
+            let value = |length: &Expr| length.eval_row(&moment, &|_| Value::Null).unwrap_or_default();
+            match lengths_of(&self.keeper.window.lengths().into_iter().map(value).collect::<Vec<_>>()) {
+                Ok(lengths) => {
+                    let before = self.shared(instance).filter(|_| clock_runs);
+                    let before = before.map_or_else(|| Grid::new(lengths), |(grid, _)| grid.clone());
+                    let mut grid = before.clone();
+                    grid.change(moment.now, lengths);
+                    self.shared.insert(instance, (grid, before));
+                }
+                Err(_) if instance != 0 => drop(self.shared.remove(&instance)),
+                Err(_) => {}
+            }
         }
     }
 
     fn retune(&mut self, state: &mut State, activation: &mut Activation<'_>) {
-        state.close_pane(activation.inputs());
+        state.close_pane();
         if let Some(lengths) = self.keeper.lengths(activation) {
             self.tune(state, lengths, activation);
         }
     }
 
     fn settle(&mut self, state: &mut State, inputs: &[Batch]) {
-        state.pane.iter_mut().for_each(|pane| pane.held.latest.settle(inputs));
-        state.open.iter_mut().for_each(|window| window.held.latest.settle(inputs));
+        let windows = state.open.iter_mut().map(|window| &mut window.held);
+        let all = state.pane.iter_mut().map(|pane| &mut pane.held).chain(windows);
+        all.for_each(|held| self.keeper.recent.keep(&mut held.latest, inputs));
+    }
+
+    fn settled(&mut self) {
+        self.keeper.recent.turn();
     }
 
     fn is_fresh(&self, state: &State) -> bool {

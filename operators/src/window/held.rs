@@ -6,9 +6,10 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::clause::Windowed;
+use super::latest::{Latest, Recent};
 use super::{WINDOW_END, WINDOW_START, Window, length_of};
 use crate::aggregate::{Aggregate, Folds};
-use crate::data::{Batch, Name, Row, Value};
+use crate::data::{Name, Row, Value};
 use crate::keyed::{Activation, Setup};
 
 /// The contents of one window of one key: either its rows, or accumulators and the latest row.
@@ -22,34 +23,6 @@ pub(super) struct Held {
     pub rows: Vec<Rc<Row>>,
 }
 
-/// The latest row of a window. It is copied out of its batch only when that batch is about to go.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Latest {
-    #[serde(skip)]
-    index: Option<u32>,
-    row: Option<Rc<Row>>,
-}
-
-impl Latest {
-    /// Makes the activation's row the latest.
-    #[inline]
-    pub fn note(&mut self, activation: &Activation<'_>) {
-        self.index = Some(activation.index() as u32);
-    }
-
-    /// Copies the row if it is still in its batch.
-    pub fn settle(&mut self, inputs: &[Batch]) {
-        if let Some(index) = self.index.take() {
-            inputs[0].copy_row(index as usize, Rc::make_mut(self.row.get_or_insert_default()));
-        }
-    }
-
-    fn into_row(mut self, inputs: &[Batch]) -> Row {
-        self.settle(inputs);
-        self.row.map(Rc::unwrap_or_clone).unwrap_or_default()
-    }
-}
-
 /// What all kinds of window have in common. The arguments and parameters of the measures come first, then those of
 /// the window.
 pub(super) struct Keeper {
@@ -57,12 +30,13 @@ pub(super) struct Keeper {
     pub aggregate: Option<Aggregate>,
     /// The number of measures.
     pub measures: usize,
+    pub recent: Recent,
 }
 
 impl Keeper {
     pub fn new(Windowed { window, aggregate }: &Windowed) -> Keeper {
         let measures = aggregate.as_ref().map_or(0, |aggregate| aggregate.0.len());
-        Keeper { window: window.clone(), aggregate: aggregate.clone(), measures }
+        Keeper { window: window.clone(), aggregate: aggregate.clone(), measures, recent: Recent::default() }
     }
 
     pub fn setup(&self) -> Setup {
@@ -88,7 +62,7 @@ impl Keeper {
     }
 
     /// Adds the activation's row.
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, held: &mut Held, activation: &Activation<'_>) {
         held.len += 1;
         match &self.aggregate {
@@ -106,7 +80,7 @@ impl Keeper {
         match &self.aggregate {
             _ if len == 0 => {}
             Some(aggregate) => {
-                let mut row = with_bounds(latest.into_row(activation.inputs()), bounds.as_ref());
+                let mut row = with_bounds(latest.row(activation.inputs()), bounds.as_ref());
                 let results = aggregate.results(&mut folds, activation.parameters());
                 aggregate.names().zip(results).for_each(|(name, result)| row.set(name, result));
                 activation.emit(row);

@@ -62,7 +62,11 @@ impl Logic for Idle {
     }
 
     fn settle(&mut self, state: &mut State, inputs: &[Batch]) {
-        state.held.latest.settle(inputs);
+        self.0.recent.keep(&mut state.held.latest, inputs);
+    }
+
+    fn settled(&mut self) {
+        self.0.recent.turn();
     }
 
     fn is_fresh(&self, state: &State) -> bool {

@@ -16,6 +16,7 @@ mod clause;
 mod grid;
 mod held;
 mod idle;
+mod latest;
 mod slices;
 mod sliding;
 

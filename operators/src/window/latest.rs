@@ -1,0 +1,104 @@
+//! The latest row of a window that folds, which is needed only when the window closes.
+//!
+//! Copying it for every key in every epoch would cost more than the fold. So it stays in its batch, and that batch is
+//! kept for a few epochs: by then a busy key has a later row, and only the rows of silent keys are copied.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::data::{Batch, Row};
+use crate::keyed::Activation;
+
+/// How many earlier batches are kept.
+const KEPT_BATCHES: usize = 2;
+
+/// The latest row of a window.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Latest {
+    /// Its index, if it is in the batch in hand.
+    index: Option<u32>,
+    earlier: Option<Rc<RefCell<Place>>>,
+}
+
+#[derive(Debug)]
+enum Place {
+    InBatch(Rc<Batch>, u32),
+    Copied(Row),
+}
+
+/// A batch, and the places that have pointed into it.
+type Kept = (Rc<Batch>, Vec<Rc<RefCell<Place>>>);
+
+/// The batches that latest rows may be in.
+#[derive(Default)]
+pub(super) struct Recent {
+    in_hand: Option<Kept>,
+    earlier: VecDeque<Kept>,
+}
+
+impl Place {
+    fn row(&self) -> Row {
+        match self {
+            Place::InBatch(batch, index) => batch.row(*index as usize),
+            Place::Copied(row) => row.clone(),
+        }
+    }
+}
+
+impl Latest {
+    /// Makes the activation's row the latest.
+    #[inline]
+    pub fn note(&mut self, activation: &Activation<'_>) {
+        self.index = Some(activation.index() as u32);
+    }
+
+    /// A copy of the row.
+    pub fn row(&self, inputs: &[Batch]) -> Row {
+        match self.index {
+            Some(index) => inputs[0].row(index as usize),
+            None => self.earlier.as_ref().map(|place| place.borrow().row()).unwrap_or_default(),
+        }
+    }
+}
+
+impl Recent {
+    /// Sees to it that a row outlasts the batch in hand.
+    #[inline]
+    pub fn keep(&mut self, latest: &mut Latest, inputs: &[Batch]) {
+        if let Some(index) = latest.index.take() {
+            let (batch, places) = self.in_hand.get_or_insert_with(|| (Rc::new(inputs[0].clone()), Vec::new()));
+            let place = Rc::new(RefCell::new(Place::InBatch(batch.clone(), index)));
+            places.push(place.clone());
+            latest.earlier = Some(place);
+        }
+    }
+
+    /// Finishes with the batch in hand, and lets an earlier one go.
+    pub fn turn(&mut self) {
+        let idle = self.in_hand.is_none();
+        self.earlier.extend(self.in_hand.take());
+        if (idle || self.earlier.len() > KEPT_BATCHES)
+            && let Some((_, places)) = self.earlier.pop_front()
+        {
+            for place in places.into_iter().filter(|place| Rc::strong_count(place) > 1) {
+                place.replace_with(|place| Place::Copied(place.row()));
+            }
+        }
+    }
+}
+
+impl Serialize for Latest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.earlier.as_ref().map(|place| place.borrow().row()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Latest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let earlier = Option::deserialize(deserializer)?.map(|row| Rc::new(RefCell::new(Place::Copied(row))));
+        Ok(Latest { index: None, earlier })
+    }
+}
