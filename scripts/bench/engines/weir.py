@@ -15,7 +15,7 @@ def binary(given: Path | None) -> Path:
     """The binary that the user named, or else a release build of this checkout."""
     if given is not None:
         return given.resolve()
-    subprocess.run(["cargo", "build", "--release", "--target-dir", "target"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "build", "--release", "--workspace", "--target-dir", "target"], cwd=ROOT, check=True)
     return ROOT / "target" / "release" / "weir"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.report import Report
 from bench.runner import Runner
-from bench.sections import changes, keys, pumps, scaling, shapes, size, throughput
+from bench.sections import baselines, changes, keys, latency, pumps, scaling, shapes, size, throughput
 
 SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "throughput": ("Throughput and memory beside the peers", throughput.run),
@@ -12,6 +12,8 @@ SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "changes": ("A change every ten events", changes.frequent),
     "workers": ("Scaling over workers", scaling.workers),
     "processes": ("Scaling over processes", scaling.processes),
+    "baselines": ("Beside hand-written timely programs", baselines.run),
+    "latency": ("Latency in the library", latency.run),
     "startup": ("A ten-row run", size.startup),
     "growth": ("Time on ten times the events", size.growth),
     "memory": ("Memory on ten times the events", size.memory),

@@ -22,7 +22,11 @@ def workers(runner: Runner, report: Report) -> None:
 def processes(runner: Runner, report: Report) -> None:
     """As many processes as there would be workers, with one worker each, on loopback."""
     clustered = partial(runner.weir, workers=1, launch=partial(run_cluster, processes=runner.workers))
-    _against_one_worker(runner, report, f"{runner.workers} processes", clustered)
+    speedups = _against_one_worker(runner, report, f"{runner.workers} processes", clustered)
+    for workload, speedup in speedups.items():
+        job = runner.data.job(workload)
+        threads = runner.weir(job, workers=1).seconds / runner.weir(job).seconds
+        report.at_least(f"{workload}: speed of processes over as many threads", speedup / threads, 0.75)
 
 
 def _against_one_worker(

@@ -40,7 +40,7 @@ pub fn free_hosts(processes: usize) -> String {
     free.take(processes).collect::<Vec<_>>().join(",")
 }
 
-/// Starts a cluster, last process first.
+/// Starts a cluster on loopback, last process first.
 fn start(folder: &Folder, flags: &str, processes: usize, workers: usize) -> Vec<Child> {
     let hosts = free_hosts(processes);
     let start = |process| {
@@ -102,40 +102,53 @@ fn the_conformance_cases_give_the_same_bytes() {
     }
 }
 
-/// Starts a run with checkpoints that cannot finish, since nothing takes its output, and reads until it has made one.
-fn stalled(folder: &Folder, flags: &str, processes: usize) -> Vec<Child> {
-    let checkpoint = || std::fs::read(folder.path().join("state/checkpoint")).ok();
-    let (before, mut children) = (checkpoint(), start(folder, flags, processes, 1));
-    while checkpoint() == before {
-        assert!(
-            children[0].stdout.as_mut().unwrap().read(&mut [0; 4096]).unwrap() > 0,
-            "the run ended without a checkpoint"
-        );
-    }
-    children
-}
+/// The size of a cluster, what is done to its last process, and what the others then say of that.
+pub type Fault<'a> = (usize, &'a dyn Fn(&mut Child), &'a str);
 
-#[test]
-fn a_run_that_loses_processes_resumes_on_more_and_then_fewer() {
-    let folder = job(60_000);
+/// Runs with checkpoints on clusters that `start` makes, does each of `faults` to one in mid-run, and finishes on one
+/// process.
+pub fn survives(start: impl Fn(&Folder, &str, usize) -> Vec<Child>, faults: &[Fault<'_>]) {
+    let folder = job(50_000 * faults.len() as i64);
     let flags = format!("{FLAGS} --state state --checkpoint-rows 3000 --output Counts=counts.csv");
     let undisturbed =
         (folder.weir(&format!("run {flags}")).expect(1, &["rows were rejected"]), folder.read("counts.csv"));
     std::fs::remove_file(folder.path().join("counts.csv")).unwrap();
-
-    let mut children = stalled(&folder, &flags, 2);
-    children[1].kill().unwrap();
-    finish(children).remove(0).expect(1, &["process 1", "gone"]);
-
-    let mut children = stalled(&folder, &flags, 3);
-    let mut frozen = children.remove(2);
-    assert!(Command::new("sh").arg("-c").arg(format!("kill -STOP {}", frozen.id())).status().unwrap().success());
-    finish(children).into_iter().for_each(|ended| drop(ended.expect(1, &["process 2", "silent"])));
-    frozen.kill().and_then(|()| frozen.wait()).unwrap();
-    assert!(!folder.list().contains(&"counts.csv".into()));
-
+    for (processes, fault, word) in faults {
+        // The run cannot get far ahead of this reader of its output, which stops at the first new checkpoint.
+        let checkpoint = || std::fs::read(folder.path().join("state/checkpoint")).ok();
+        let (before, mut children) = (checkpoint(), start(&folder, &flags, *processes));
+        while checkpoint() == before {
+            assert!(
+                children[0].stdout.as_mut().unwrap().read(&mut [0; 4096]).unwrap() > 0,
+                "the run ended without a checkpoint"
+            );
+        }
+        let mut victim = children.pop().unwrap();
+        fault(&mut victim);
+        finish(children)
+            .into_iter()
+            .for_each(|ended| drop(ended.expect(1, &[&format!("process {}", processes - 1), word])));
+        victim.kill().and_then(|()| victim.wait()).unwrap();
+        assert!(!folder.list().contains(&"counts.csv".into()));
+    }
     folder.weir(&format!("run {flags} --set least=1")).expect(2, &["another program"]);
     assert!((folder.weir(&format!("run {flags} --workers 3")), folder.read("counts.csv")) == undisturbed);
+}
+
+pub fn kill(process: &mut Child) {
+    process.kill().unwrap();
+}
+
+pub fn freeze(process: &mut Child) {
+    assert!(Command::new("sh").arg("-c").arg(format!("kill -STOP {}", process.id())).status().unwrap().success());
+}
+
+#[test]
+fn a_run_that_loses_processes_resumes_on_more_and_then_fewer() {
+    survives(
+        |folder, flags, processes| start(folder, flags, processes, 1),
+        &[(2, &kill, "gone"), (3, &freeze, "silent")],
+    );
 }
 
 #[test]
