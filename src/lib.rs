@@ -9,9 +9,13 @@ pub mod duration;
 mod error;
 pub mod format;
 pub mod host;
+#[cfg(feature = "server")]
+pub mod journal;
 pub mod log;
 pub mod run;
 pub mod runtime;
+#[cfg(feature = "server")]
+pub mod server;
 #[cfg(feature = "sql")]
 pub mod sql;
 pub mod wisdom;

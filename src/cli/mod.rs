@@ -1,8 +1,14 @@
 //! The command line: a file for each command or family of commands.
 
+#[cfg(feature = "server")]
+mod client;
 mod flags;
 mod inspect;
+#[cfg(feature = "server")]
+mod remote;
 mod run;
+#[cfg(feature = "server")]
+mod serve;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -26,6 +32,9 @@ enum Command {
     Check(inspect::Programs),
     /// Print the operator graph of programs
     Explain(inspect::Programs),
+    #[cfg(feature = "server")]
+    #[command(flatten)]
+    Server(Box<serve::Command>),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -40,6 +49,8 @@ pub fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Check(programs) => programs.check(),
         Command::Explain(programs) => programs.explain(),
+        #[cfg(feature = "server")]
+        Command::Server(command) => command.execute(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "weir", &mut script);

@@ -40,6 +40,11 @@ const NAMES: [(&str, Format); 12] = [
 ];
 
 impl Format {
+    /// The name that reads back as this format.
+    pub fn name(self) -> &'static str {
+        NAMES.iter().find(|(_, format)| *format == self).map_or("", |(name, _)| name)
+    }
+
     /// The format that a file's extension names, looking through `.gz` and `.zst`.
     pub fn from_path(path: &Path) -> Option<Format> {
         let inner = if Compression::of(path).is_some() { Path::new(path.file_stem()?) } else { path };

@@ -116,9 +116,10 @@ impl Host {
         Ok(())
     }
 
-    /// A host with the same programs, variables and clocks, but no keyed state and no output: one to try changes on.
-    pub fn understudy(&mut self) -> Result<Host, Failed> {
-        let checkpoint = self.runtime.checkpoint_of(Save::Variables)?.wait()?;
+    /// A host with the same programs, variables and clocks, and no output: one to try changes on. Copying the
+    /// keyed state as well takes longer.
+    pub fn understudy(&mut self, with_state: bool) -> Result<Host, Failed> {
+        let checkpoint = self.runtime.checkpoint_of(if with_state { Save::All } else { Save::Variables })?.wait()?;
         let mut other = Host::start(&Settings { workers: 1, ..Settings::default() }, drop)?;
         other.runtime.restore(self.runtime.catalog().clone(), checkpoint)?;
         other.sql = self.sql.clone();

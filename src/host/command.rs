@@ -57,6 +57,13 @@ pub enum Command {
     Unreadable(String),
 }
 
+impl Command {
+    /// Whether it may add, replace or remove streams and queries.
+    pub fn restructures(&self) -> bool {
+        matches!(self, Command::Deploy { .. } | Command::Undeploy(_) | Command::Sql(_))
+    }
+}
+
 /// An assignment to variables.
 #[derive(Clone, Debug, Default)]
 pub struct Set {

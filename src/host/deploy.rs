@@ -33,7 +33,9 @@ impl Host {
     pub fn undeploy(&mut self, name: &str) -> Result<(), Error> {
         let app = self.runtime.catalog().find_app(name)?;
         self.check_removal(app, &App::default())?;
-        Ok(self.runtime.undeploy(&app.name.clone())?)
+        let name = app.name.clone();
+        self.release(Some(&name))?;
+        Ok(self.runtime.undeploy(&name)?)
     }
 
     /// Refuses to remove a schema, or a stream that another app uses and that `new` lacks.

@@ -37,13 +37,11 @@ impl Host {
         if let Some(time) = time {
             self.advance(if let Command::Tick(app) = command { app.as_deref() } else { None }, time)?;
         }
-        match command {
-            Command::End => self.release(None)?,
-            Command::Undeploy(app) => self.release(Some(app))?,
-            _ => {}
+        if let Command::End = command {
+            self.release(None)?;
         }
         let applied = self.apply(command);
-        if matches!(command, Command::Deploy { .. } | Command::Undeploy(_) | Command::Sql(_)) {
+        if command.restructures() {
             self.survey_streams()?;
             if applied.is_ok() {
                 // New clauses start here, and not wherever the next input or epoch happens to be.

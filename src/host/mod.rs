@@ -8,6 +8,7 @@ mod connections;
 mod deploy;
 mod feed;
 mod ports;
+mod readings;
 #[cfg_attr(not(feature = "sql"), path = "without_sql.rs")]
 mod sql;
 mod timing;
@@ -20,6 +21,7 @@ pub use checkpoint::{Checkpoint, PendingCheckpoint};
 pub use command::{Command, Entry, Segment, Set};
 pub use connections::{Connections, Mismatch};
 pub use ports::ImportChange;
+pub use readings::{Located, Reading, Scheduled, Shown};
 pub use timing::Pace;
 
 use crate::Error;

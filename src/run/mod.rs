@@ -101,7 +101,8 @@ pub fn load(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
     if mistakes.has_errors() { Err(mistakes.into()) } else { Ok(()) }
 }
 
-fn read_program(path: &Path) -> Result<String, Error> {
+/// The text of a program file.
+pub fn read_program(path: &Path) -> Result<String, Error> {
     let text = std::fs::read_to_string(path).map_err(|error| cannot_read(path, &error))?;
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }

@@ -51,6 +51,15 @@ impl Part {
 }
 
 impl Arrivals {
+    /// For each event in order, its part and its row there.
+    pub fn places(&self) -> Vec<(usize, u32)> {
+        let mut places = vec![(0, 0); self.len];
+        for (index, part) in self.parts.iter().enumerate() {
+            part.batch.positions.iter().zip(0..).for_each(|(&number, row)| places[number as usize] = (index, row));
+        }
+        places
+    }
+
     /// The events with these numbers, numbered from 0 again.
     pub fn slice(&self, numbers: Range<usize>) -> Arrivals {
         if numbers.len() == self.len {

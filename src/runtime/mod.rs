@@ -121,6 +121,11 @@ impl Runtime {
         self.clocks.separate(app);
     }
 
+    /// Whether an app has a clock of its own.
+    pub fn has_own_clock(&self, app: &str) -> bool {
+        self.clocks.index(Some(app)) != Clocks::SHARED
+    }
+
     /// Puts an app on the shared clock again. The changes that waited for its own apply now.
     pub fn share_clock(&mut self, app: &str) -> Result<(), Failed> {
         self.flush()?;

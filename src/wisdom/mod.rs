@@ -24,6 +24,9 @@ pub struct Compiled {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// The stream whose events assign the trainable variables of an app that has any.
+pub const THRESHOLDS: &str = "_ThresholdStream";
+
 /// Compiles `text`, which diagnostics call `file`. Without `@app`, the app is called `name`.
 pub fn compile(file: &str, name: &str, text: &str) -> Result<Compiled, Diagnostics> {
     compile_with(Registry::default(), file, name, text)

@@ -100,14 +100,11 @@ impl Timing {
     }
 
     /// Takes events one by one, and says what happens because of them. `now` is the time on the shared clock.
-    fn order(&mut self, Arrivals { len, parts, times }: Arrivals, routes: &[Option<Route>], mut now: i64) -> Released {
+    fn order(&mut self, arrivals: Arrivals, routes: &[Option<Route>], mut now: i64) -> Released {
+        let (places, Arrivals { parts, times, .. }) = (arrivals.places(), arrivals);
         let parts: Vec<_> = parts.into_iter().map(Arc::new).collect();
         let own_times: Vec<_> =
             parts.iter().zip(routes).map(|(part, route)| route.as_ref()?.times(&part.batch)).collect();
-        let mut places = vec![(0, 0); len];
-        for (index, part) in parts.iter().enumerate() {
-            part.batch.positions.iter().zip(0..).for_each(|(&number, row)| places[number as usize] = (index, row));
-        }
         let mut released = Released::default();
         for (number, (index, row)) in places.into_iter().enumerate() {
             let arrival = times.as_ref().map_or(Clock::UNSET, |times| times[number]);
@@ -242,9 +239,8 @@ impl Host {
 
     /// Lets all the events happen that wait in one app, or in every app.
     pub(super) fn release(&mut self, app: Option<&str>) -> Result<(), Failed> {
-        let app = app.map(|app| self.runtime.catalog().find_app(app).ok().map(|app| app.name.clone()));
         for lane in self.timing.iter_mut().flat_map(|timing| &mut timing.lanes) {
-            if app.as_ref().is_none_or(|app| app.as_ref() == Some(&lane.app)) {
+            if app.is_none_or(|app| app == lane.app) {
                 let mut released = Released::default();
                 released.release(lane, i64::MAX);
                 released.play(&mut self.runtime)?;

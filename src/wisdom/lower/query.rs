@@ -6,10 +6,8 @@ use weir_operators::plan::{Flow, Query};
 
 use super::Lowering;
 use crate::catalog::StreamDef;
+use crate::wisdom::THRESHOLDS;
 use crate::wisdom::ast::{self, Target};
-
-/// The stream whose events assign the trainable variables.
-const THRESHOLDS: &str = "_ThresholdStream";
 
 /// A query that still lacks its end. An `update` can be made only once all the variable's readers are known.
 struct Draft {

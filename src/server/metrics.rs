@@ -1,0 +1,132 @@
+//! Counters and latencies, and their text for Prometheus.
+
+use std::fmt::{Display, Write};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use hdrhistogram::Histogram;
+use weir_operators::plan::ERRORS;
+
+use super::{Refusal, Server};
+
+const QUANTILES: [f64; 5] = [0.5, 0.9, 0.99, 0.999, 1.0];
+
+/// What has happened since the server started.
+pub(super) struct Metrics {
+    pub started: Instant,
+    pub events: AtomicU64,
+    pub changes: AtomicU64,
+    pub refused: AtomicU64,
+    pub checkpoints: AtomicU64,
+    pub failed_checkpoints: AtomicU64,
+    pub fsync: Latencies,
+    pub acknowledge: Latencies,
+    pub visible: Latencies,
+}
+
+/// Durations, in microseconds.
+pub(super) struct Latencies(Mutex<Histogram<u64>>);
+
+impl Latencies {
+    fn new() -> Latencies {
+        Latencies(Mutex::new(Histogram::new(3).expect("three significant figures are allowed")))
+    }
+
+    pub fn record(&self, durations: impl IntoIterator<Item = Duration>) {
+        let mut histogram = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        // A histogram without bounds grows to take any value.
+        durations.into_iter().for_each(|duration| _ = histogram.record(duration.as_micros() as u64));
+    }
+}
+
+impl Metrics {
+    pub fn new() -> Metrics {
+        Metrics {
+            started: Instant::now(),
+            events: 0.into(),
+            changes: 0.into(),
+            refused: 0.into(),
+            checkpoints: 0.into(),
+            failed_checkpoints: 0.into(),
+            fsync: Latencies::new(),
+            acknowledge: Latencies::new(),
+            visible: Latencies::new(),
+        }
+    }
+}
+
+/// Metrics in Prometheus's text format. A name that ends in `_total` is a counter, and any other a gauge.
+#[derive(Default)]
+struct Page(String);
+
+impl Page {
+    fn line(&mut self, line: std::fmt::Arguments<'_>) {
+        // A string takes any write.
+        _ = writeln!(self.0, "{line}");
+    }
+
+    fn heading(&mut self, name: &str, help: &str) {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        self.line(format_args!("# HELP weir_{name} {help}\n# TYPE weir_{name} {kind}"));
+    }
+
+    fn one(&mut self, name: &str, help: &str, value: impl Display) {
+        self.heading(name, help);
+        self.line(format_args!("weir_{name} {value}"));
+    }
+
+    fn each(&mut self, name: &str, help: &str, label: &str, values: impl IntoIterator<Item = (impl AsRef<str>, u64)>) {
+        self.heading(name, help);
+        for (of, value) in values {
+            let of = of.as_ref().replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            self.line(format_args!("weir_{name}{{{label}=\"{of}\"}} {value}"));
+        }
+    }
+
+    fn summary(&mut self, name: &str, help: &str, latencies: &Latencies) {
+        let histogram = latencies.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        self.line(format_args!("# HELP weir_{name} {help}\n# TYPE weir_{name} summary"));
+        for quantile in QUANTILES {
+            let seconds = histogram.value_at_quantile(quantile) as f64 / 1e6;
+            self.line(format_args!("weir_{name}{{quantile=\"{quantile}\"}} {seconds}"));
+        }
+        let (count, sum) = (histogram.len(), histogram.mean() * histogram.len() as f64 / 1e6);
+        self.line(format_args!("weir_{name}_sum {sum}\nweir_{name}_count {count}"));
+    }
+}
+
+impl Server {
+    /// The metrics, in Prometheus's text format.
+    pub(super) async fn metrics_text(&self) -> Result<String, Refusal> {
+        let timing = self.inspect(|host| {
+            let held: Vec<_> = host.paces().map(|pace| (pace.app.clone(), pace.held as u64)).collect();
+            (host.late_events(), held)
+        });
+        let ((late, held), position) = (timing.await?, self.settled().await?);
+        let (metrics, extents, mut page) = (&self.0.metrics, self.output().extents(), Page::default());
+        page.one("uptime_seconds", "Time since the server started.", metrics.started.elapsed().as_secs_f64());
+        page.one("position", "The last durable position.", position);
+        page.one("apps", "Deployed apps.", self.outline().catalog.apps.len());
+        for (name, help, counter) in [
+            ("events_total", "Events accepted since the start.", &metrics.events),
+            ("changes_total", "Changes accepted since the start.", &metrics.changes),
+            ("refused_total", "Submissions refused since the start.", &metrics.refused),
+            ("checkpoints_total", "Checkpoints written since the start.", &metrics.checkpoints),
+            ("failed_checkpoints_total", "Checkpoints that could not be written.", &metrics.failed_checkpoints),
+        ] {
+            page.one(name, help, counter.load(Relaxed));
+        }
+        page.one("rejected_rows_total", "Rows sent to _errors.", extents.get(ERRORS).map_or(0, |extent| extent.rows));
+        page.one("late_rows_total", "Rows rejected as late.", late);
+        page.each("held_events", "Events that wait for their time.", "app", held);
+        page.each("stream_rows_total", "Rows of a stream.", "stream", extents.iter().map(|(name, it)| (name, it.rows)));
+        page.each("stream_bytes", "Retained output.", "stream", extents.iter().map(|(name, it)| (name, it.bytes)));
+        page.one("journal_bytes", "The size of the journal.", self.0.folder.journal_bytes()?);
+        page.summary("fsync_seconds", "The time that a sync of the journal takes.", &metrics.fsync);
+        page.summary("acknowledge_latency_seconds", "From a submission to its being durable.", &metrics.acknowledge);
+        page.summary("visible_latency_seconds", "From the first submission of a sync to its output.", &metrics.visible);
+        Ok(page.0)
+    }
+}

@@ -1,0 +1,113 @@
+//! The durable server: `weir run --log` with a journal for its log.
+//!
+//! ```text
+//!  HTTP, SQL, sources ─ decode ─> sequencer ─ append, fsync ─> journal
+//!                                     │ Host                      ┊ checkpoints, on a thread of their own
+//!                                     v
+//!                                  workers ─> publisher ─> retained output ─> readers, sinks
+//! ```
+//!
+//! The sequencer writes a record, applies it, and syncs the journal while the workers run. Nothing is acknowledged,
+//! and no row can be read, until the sync has returned. Everything else holds a [`Server`], which is cheap to clone.
+
+mod access;
+mod config;
+mod decode;
+mod follow;
+mod handle;
+mod history;
+mod http;
+mod ledger;
+mod listen;
+mod log_text;
+mod metrics;
+mod outline;
+mod programs;
+mod publisher;
+mod refusal;
+mod sequencer;
+mod submission;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+pub use access::Access;
+pub use config::{Config, Limits, Secret, Tls};
+pub use follow::Follower;
+pub use handle::Server;
+pub use listen::{Connection, Listener};
+pub use outline::{Connector, Outline};
+pub use refusal::{Reason, Refusal};
+pub use submission::{Receipt, Submission};
+
+use crate::run::Error;
+
+/// How long requests and sinks have to finish when the server stops.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Recovers the state, deploys `programs`, and serves until a signal or a request says to stop.
+pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
+    config.check()?;
+    let programs = programs::read(programs)?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(config.settings.workers.clamp(1, 8))
+        .thread_name("network")
+        .enable_all()
+        .build()
+        .map_err(|error| Error::failure(format!("cannot start the network threads: {error}")))?;
+    let outcome = runtime.block_on(async {
+        let signal = stop_signal().map_err(|error| Error::failure(format!("cannot watch for signals: {error}")))?;
+        let (server, sequencer) = sequencer::start(config)?;
+        let served = run_services(&server, &programs, signal).await;
+        sequencer.finish(&server).and(served)
+    });
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Runs everything that talks to the outside. Each service ends by itself once the server is [stopping](Server::stopping).
+async fn run_services(
+    server: &Server,
+    programs: &[programs::Program],
+    signal: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let http = Listener::bind(server, server.config().listen).await?;
+    programs::deploy(server, programs).await?;
+    let mut services = JoinSet::new();
+    tracing::info!(url = http.url(), position = server.durable(), "listening");
+    services.spawn(http::serve(server.clone(), http));
+    tokio::select! {
+        () = signal => server.stop(),
+        () = server.stopping() => {}
+    }
+    tracing::info!("stopping");
+    _ = tokio::time::timeout(GRACE, services.join_all()).await;
+    Ok(())
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    // With a handler for this one, a limit on the size of files fails a write as a full disk does, and kills nothing.
+    const SIGXFSZ: i32 = 25;
+    drop(signal(SignalKind::from_raw(SIGXFSZ))?);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}
+
+/// The time, in epoch milliseconds.
+fn wall_clock() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}

@@ -1,0 +1,130 @@
+//! Applies a record to the host. Recovery does it with the same code, and so gives each row the same position.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use weir_operators::data::{Lines, Name};
+use weir_operators::dataflow::Failed;
+
+use super::{Halt, Sequencer};
+use crate::Error;
+use crate::diagnostic::Diagnostic;
+use crate::host::{Command, Entry};
+use crate::journal::Record;
+use crate::runtime::{Arrivals, Line};
+use crate::server::decode::Step;
+use crate::server::history::Change;
+use crate::server::publisher::{Mark, Note};
+use crate::server::submission::Place;
+use crate::server::{Reason, Receipt};
+
+/// What `_errors` gives as the file of a row. Its line is its position.
+const JOURNAL: Name = Name::new_static("journal");
+
+/// About how many events make an epoch.
+const EPOCH_EVENTS: u64 = 4096;
+
+impl Sequencer {
+    /// Applies a record. If it is `live` and its first step is refused, so is the record, and nothing has changed. Any
+    /// other step that is refused goes to `_errors`, as in a log.
+    pub(super) fn apply(&mut self, record: &Record, steps: Vec<Step>, live: bool) -> Result<Receipt, Halt> {
+        let Range { start: first, end } = record.positions;
+        let mut receipt = Receipt::default();
+        receipt.place = Place { position: end - 1, first, events: 0, time: record.time };
+        self.mark(first..first + 1);
+        self.host.advance(None, record.time)?;
+        let mut position = first;
+        for step in steps {
+            let positions = position..position + step.len();
+            self.mark(positions.clone());
+            match step {
+                Step::Events(arrivals) => {
+                    receipt.place.events += arrivals.len as u64;
+                    self.send(arrivals, position)?;
+                }
+                Step::Command(entry) => match self.host.execute(entry.time, &entry.command) {
+                    Ok(()) => self.changed(record, &entry, position, live, &mut receipt)?,
+                    Err(Error::Failed(failed)) => return Err(failed.into()),
+                    Err(Error::Refused(diagnostics)) => {
+                        let is_bad_row = matches!(entry.command, Command::Rejected { .. });
+                        self.host.warnings.clear();
+                        if live && position == first && !is_bad_row {
+                            return Err(Reason::Invalid.with(diagnostics).into());
+                        }
+                        let warning = format!("position {position} went to `_errors`: {}", diagnostics.brief());
+                        receipt.warnings.extend((!is_bad_row).then(|| Diagnostic::warning(warning)));
+                        let line = Some(Line { file: JOURNAL, number: position });
+                        self.host.reject(Entry { line, ..*entry }, diagnostics.brief());
+                    }
+                },
+            }
+            position = positions.end;
+        }
+        self.ledger.enter(record, receipt.place);
+        self.checkpoints.count(record);
+        Ok(receipt)
+    }
+
+    /// Says that what happens next belongs to these positions of the journal.
+    pub(super) fn mark(&self, positions: Range<u64>) {
+        let (engine, marks) = (self.host.runtime.position(), &mut self.board.lock().marks);
+        marks.pop_if(|last| last.engine == engine);
+        marks.push(Mark { engine, positions });
+    }
+
+    fn send(&mut self, mut arrivals: Arrivals, first: u64) -> Result<(), Failed> {
+        for part in &mut arrivals.parts {
+            part.origin = Some((JOURNAL, Lines { first, offsets: Some(part.batch.positions.clone()) }));
+        }
+        self.unflushed += arrivals.len as u64;
+        self.host.send(arrivals)?;
+        if self.unflushed >= EPOCH_EVENTS { self.flush() } else { Ok(()) }
+    }
+
+    /// Takes note of a command that has applied.
+    fn changed(
+        &mut self,
+        record: &Record,
+        entry: &Entry,
+        position: u64,
+        live: bool,
+        receipt: &mut Receipt,
+    ) -> Result<(), Failed> {
+        receipt.warnings.append(&mut self.host.warnings);
+        if matches!(entry.command, Command::Tick(_)) {
+            return Ok(());
+        }
+        if entry.command.restructures() {
+            self.restructured = true;
+            self.ledger.restructure(self.host.runtime.catalog(), position, record.author.trusted);
+        }
+        let (author, mut settings) = (&record.author, self.host.runtime.take_changes());
+        receipt.place.time = settings.last().and_then(|(at, _)| *at).unwrap_or(record.time);
+        if matches!(entry.command, Command::Export { .. } | Command::Import { .. }) {
+            settings.clear();
+        }
+        let app = self.deployed_by(&entry.command);
+        let of_command = Change::by(author, record.time).of_command(entry, app.as_deref());
+        let of_settings =
+            settings.iter().map(|(at, it)| Change { at: *at, ..Change::by(author, record.time).of_setting(it) });
+        let (mut lines, mut count) = (Vec::new(), 0);
+        for change in of_command.into_iter().chain(of_settings) {
+            change.write(position, &mut lines);
+            count += 1;
+        }
+        if live {
+            self.server.0.metrics.changes.fetch_add(1, Relaxed);
+            if let Some(app) = app {
+                tracing::info!(%app, position, origin = %author.origin, "deployed");
+            }
+        }
+        if count > 0 { self.note(Note::History(lines, count, position)) } else { Ok(()) }
+    }
+
+    /// The app that a deployment was of.
+    fn deployed_by(&self, command: &Command) -> Option<Name> {
+        let Command::Deploy { app, text, .. } = command else { return None };
+        let with_text = || self.host.runtime.catalog().apps.iter().find(|app| app.text.as_deref() == Some(text));
+        app.clone().or_else(|| with_text().map(|app| app.name.clone()))
+    }
+}
