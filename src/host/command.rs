@@ -11,6 +11,8 @@ pub enum Command {
     Set(Set),
     /// Runs SQL statements in the session that scripts and logs share.
     Sql(String),
+    /// Does something in the SQL session with this name. A refused statement is a reply to its client, not an error.
+    Session(Name, SessionAction),
     /// Replaces the properties of an export.
     Export {
         /// The exported stream.
@@ -57,10 +59,31 @@ pub enum Command {
     Unreadable(String),
 }
 
+/// What a connection does in its SQL session.
+#[derive(Clone, Debug)]
+pub enum SessionAction {
+    /// Runs statements, with values for `$1`, `$2` and so on.
+    Run(String, Vec<Option<Name>>),
+    /// Stops its `SELECT STREAM` queries.
+    Cancel,
+    /// Ends the session.
+    Close,
+}
+
 impl Command {
+    /// The program or the statements, if it has any.
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Command::Deploy { text, .. } | Command::Sql(text) | Command::Session(_, SessionAction::Run(text, _)) => {
+                Some(text)
+            }
+            _ => None,
+        }
+    }
+
     /// Whether it may add, replace or remove streams and queries.
     pub fn restructures(&self) -> bool {
-        matches!(self, Command::Deploy { .. } | Command::Undeploy(_) | Command::Sql(_))
+        matches!(self, Command::Deploy { .. } | Command::Undeploy(_) | Command::Sql(_) | Command::Session(..))
     }
 }
 

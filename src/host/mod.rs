@@ -18,14 +18,14 @@ mod wisdom;
 use weir_operators::dataflow::{Delivery, Failed, Settings};
 
 pub use checkpoint::{Checkpoint, PendingCheckpoint};
-pub use command::{Command, Entry, Segment, Set};
+pub use command::{Command, Entry, Segment, SessionAction, Set};
 pub use connections::{Connections, Mismatch};
 pub use ports::ImportChange;
-pub use readings::{Located, Reading, Scheduled, Shown};
+pub use readings::{Reading, Scheduled, Shown};
 pub use timing::Pace;
 
 use crate::Error;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::runtime::Runtime;
 
 /// A running system.
@@ -36,6 +36,8 @@ pub struct Host {
     pub warnings: Vec<Diagnostic>,
     /// All that SQL statements have made.
     pub sql: sql::Database,
+    /// The outcome of each statement of the last [`Command::Session`], up to the first that was refused.
+    pub replies: Vec<Result<sql::Reply, Diagnostics>>,
     /// Present if events are put in the order of their own times here.
     timing: Option<timing::Timing>,
 }
@@ -47,6 +49,7 @@ impl Host {
             runtime: Runtime::start(settings, deliver)?,
             warnings: Vec::new(),
             sql: Default::default(),
+            replies: Vec::new(),
             timing: None,
         })
     }
@@ -64,6 +67,7 @@ impl Host {
             Command::Tick(_) => Ok(()),
             Command::End => Ok(self.runtime.end()?),
             Command::Unreadable(cause) | Command::Rejected { cause, .. } => Err(Error::refused(cause)),
+            Command::Session(session, action) => self.act_in_session(session, action),
             Command::Sql(text) => self.apply_sql(text),
             Command::Deploy { app, text, force } => self.deploy_wisdom(app.as_deref(), text, *force),
             Command::Export { stream, properties } => self.set_export(stream, properties),

@@ -10,24 +10,11 @@ use weir_operators::dataflow::Save;
 
 use super::Host;
 use crate::Error;
-
-/// Where the values of a variable are kept.
-#[derive(Clone, Debug)]
-pub struct Located {
-    /// The app.
-    pub app: Name,
-    /// The name within the app.
-    pub name: Name,
-    /// The name in the control collection.
-    pub variable: Name,
-    /// The rule that it is for, or 0.
-    pub instance: u32,
-    /// The field by which it is keyed, if it is.
-    pub per: Option<Name>,
-}
+use crate::catalog::{App, VariableDef, full_name};
+use crate::diagnostic::Diagnostic;
 
 /// A variable as it stands.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Reading {
     /// The app.
     pub app: Name,
@@ -69,64 +56,87 @@ impl Serialize for Shown {
 }
 
 impl Host {
-    /// The variable that a name means, in `app` if that is given.
-    pub fn locate(&self, app: Option<&str>, name: &str) -> Result<Located, Error> {
-        let (app, found) = self.runtime.catalog().find_variable(app, name)?;
-        let (name, per) = (found.name.clone(), found.key.clone());
-        Ok(Located { app: app.name.clone(), variable: app.full_name(&name), name, instance: 0, per })
+    /// The full name of the variable that a name means, in `app` if that is given; or that of an option in each pump
+    /// that it stands for.
+    pub fn locate(&mut self, app: Option<&str>, name: &str) -> Result<Vec<Name>, Error> {
+        match self.runtime.catalog().find_variable(app, name) {
+            Ok((app, variable)) => Ok(vec![app.full_name(&variable.name)]),
+            Err(unknown) => {
+                Ok(self.find_options(app, name, unknown)?.iter().map(|it| full_name(&it.app, &it.name)).collect())
+            }
+        }
     }
 
-    /// One variable: for a key, or with all its keys.
+    /// One variable: for a key, or with all its keys. An option of several pumps has them as its keys, and a value only
+    /// if they agree.
     pub fn reading(&mut self, app: Option<&str>, name: &str, key: Option<Name>) -> Result<Reading, Error> {
-        let located = self.locate(app, name)?;
-        let (variable, instance) = (located.variable.clone(), located.instance);
-        let save = match (&located.per, &key) {
+        let mut reading = match self.runtime.catalog().find_variable(app, name) {
+            Ok((app, variable)) => self.describe(app, variable),
+            Err(unknown) => return Ok(Reading::merge(name, self.find_options(app, name, unknown)?)),
+        };
+        let variable = full_name(&reading.app, &reading.name);
+        let save = match (&reading.per, &key) {
             (Some(_), None) => Save::Variable(variable),
-            _ => Save::Scopes(variable, vec![Scope { instance, key: key.clone() }, Scope { instance, key: None }]),
+            (None, Some(_)) => return Err(Error::refused(format!("`{name}` has no keys"))),
+            _ => Save::Scopes(variable, vec![Scope { instance: 0, key: key.clone() }, Scope::default()]),
         };
         let settings = self.runtime.flush_and_save(save)?.wait()?.settings;
         let mut values: BTreeMap<_, _> =
             settings.into_iter().filter_map(|it| Some((it.scope.key, Shown(it.value?)))).collect();
-        let value = values.remove(&key).or_else(|| values.remove(&None)).unwrap_or_default();
-        let keys = values.into_iter().filter_map(|(key, value)| Some((key?, value))).collect();
-        Ok(Reading { keys, ..self.describe(located, value) })
+        reading.value = values.remove(&key).or_else(|| values.remove(&None)).unwrap_or_default();
+        reading.keys = values.into_iter().filter_map(|(key, value)| Some((key?, value))).collect();
+        Ok(reading)
     }
 
-    /// The variables of an app, or of all apps, without their keys.
+    /// The variables and pump options of an app, or of all apps, without their keys.
     pub fn readings(&mut self, app: Option<&str>) -> Result<Vec<Reading>, Error> {
         let only = app.map(|app| self.runtime.catalog().find_app(app).map(|app| app.name.clone())).transpose()?;
         let settings = self.runtime.flush_and_save(Save::Variables)?.wait()?.settings;
-        let defaults = settings.into_iter().filter(|setting| setting.scope.key.is_none());
-        let mut values: HashMap<_, _> = defaults.map(|it| ((it.variable, it.scope.instance), it.value)).collect();
-        let located = self.all_variables().into_iter().filter(|it| only.as_ref().is_none_or(|only| *only == it.app));
-        let read = |located: Located| {
-            let value = values.remove(&(located.variable.clone(), located.instance)).flatten();
-            self.describe(located, Shown(value.unwrap_or_default()))
-        };
-        Ok(located.map(read).collect())
+        let defaults = settings.into_iter().filter(|setting| setting.scope == Scope::default());
+        let mut values: HashMap<_, _> = defaults.filter_map(|it| Some((it.variable, Shown(it.value?)))).collect();
+        let mut readings = Vec::new();
+        for app in &self.runtime.catalog().apps {
+            readings.extend(app.variables.iter().map(|variable| Reading {
+                value: values.remove(&app.full_name(&variable.name)).unwrap_or_default(),
+                ..self.describe(app, variable)
+            }));
+        }
+        readings.extend(self.options(None)?.into_iter().map(Reading::of_option));
+        readings.retain(|reading| only.as_ref().is_none_or(|only| *only == reading.app));
+        Ok(readings)
     }
 
-    fn all_variables(&self) -> Vec<Located> {
-        let apps = self.runtime.catalog().apps.iter();
-        let declared = apps.flat_map(|app| app.variables.iter().map(move |variable| (app, variable)));
-        let locate = |(app, variable): (&crate::catalog::App, &crate::catalog::VariableDef)| Located {
-            app: app.name.clone(),
-            name: variable.name.clone(),
-            variable: app.full_name(&variable.name),
-            instance: 0,
-            per: variable.key.clone(),
-        };
-        declared.map(locate).collect()
+    fn find_options(&mut self, app: Option<&str>, name: &str, unknown: Diagnostic) -> Result<Vec<Reading>, Error> {
+        let options = self.options(Some(&app.map_or(name.into(), |app| full_name(app, name))))?;
+        if options.is_empty() { Err(unknown.into()) } else { Ok(options.into_iter().map(Reading::of_option).collect()) }
     }
 
-    fn describe(&self, Located { app, name, variable, instance, per }: Located, value: Shown) -> Reading {
-        let own = self
-            .runtime
-            .scheduled(Some(&app))
-            .filter(|(_, it)| it.variable == variable && it.scope.instance == instance);
+    /// A variable, without its values.
+    fn describe(&self, app: &App, VariableDef { name, key, .. }: &VariableDef) -> Reading {
+        let variable = app.full_name(name);
+        let own = self.runtime.scheduled(Some(&app.name)).filter(|(_, setting)| setting.variable == variable);
         let show =
             |(at, it): (i64, &Setting)| Scheduled { at, key: it.scope.key.clone(), value: it.value.clone().map(Shown) };
-        let scheduled = own.map(show).collect();
-        Reading { app, name, value, per, keys: BTreeMap::new(), scheduled }
+        let (app, name, per) = (app.name.clone(), name.clone(), key.clone());
+        Reading { app, name, per, scheduled: own.map(show).collect(), ..Reading::default() }
+    }
+}
+
+impl Reading {
+    fn of_option((app, name, value): (Name, Name, Value)) -> Reading {
+        Reading { app, name, value: Shown(value), ..Reading::default() }
+    }
+
+    /// One option of some pumps, as one variable.
+    fn merge(name: &str, options: Vec<Reading>) -> Reading {
+        let mut merged = options.first().cloned().unwrap_or_default();
+        if options.iter().any(|other| other.value.0 != merged.value.0) {
+            merged.value = Shown::default();
+        }
+        if options.len() > 1 {
+            merged.name = name.into();
+            merged.keys = options.into_iter().map(|it| (full_name(&it.app, &it.name), it.value)).collect();
+        }
+        merged
     }
 }

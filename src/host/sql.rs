@@ -1,12 +1,12 @@
 //! SQL scripts, statements and pump options.
 
-use weir_operators::data::Name;
+use weir_operators::data::{Name, Value};
 
-use super::{Host, Set};
+use super::{Host, SessionAction, Set};
 use crate::Error;
 use crate::catalog::{App, full_name};
-pub use crate::sql::Database;
-use crate::sql::{Reply, SHARED_SESSION};
+use crate::sql::SHARED_SESSION;
+pub use crate::sql::{Database, Reply};
 
 impl Host {
     /// Runs statements in a session: see [`Database::execute`].
@@ -23,6 +23,29 @@ impl Host {
     pub(super) fn apply_sql(&mut self, text: &str) -> Result<(), Error> {
         let outcomes = self.run_sql(SHARED_SESSION, text, &[]);
         outcomes.into_iter().try_for_each(|outcome| outcome.map(|reply| self.warnings.extend(reply.warnings)))
+    }
+
+    pub(super) fn act_in_session(&mut self, session: &str, action: &SessionAction) -> Result<(), Error> {
+        self.replies.clear();
+        match action {
+            SessionAction::Cancel => self.sql.cancel(&mut self.runtime, session)?,
+            SessionAction::Close => self.sql.close(&mut self.runtime, session)?,
+            SessionAction::Run(text, parameters) => {
+                for outcome in self.run_sql(session, text, parameters) {
+                    self.replies.push(match outcome {
+                        Ok(reply) => Ok(reply),
+                        Err(Error::Refused(diagnostics)) => Err(diagnostics),
+                        Err(failed) => return Err(failed),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The options of pumps that a name stands for, or all of them: see [`Database::options`].
+    pub(super) fn options(&mut self, name: Option<&str>) -> Result<Vec<(Name, Name, Value)>, Error> {
+        if self.sql.has_pumps() { self.sql.options(&mut self.runtime, name) } else { Ok(Vec::new()) }
     }
 
     /// Makes an assignment if it names an option of a pump, which is any name that no Wisdom app has. Says whether it did.

@@ -1,12 +1,17 @@
 //! What a host does with SQL when it is built without the feature `sql`: it refuses it.
 
-use super::{Host, Set};
+use weir_operators::data::{Name, Value};
+
+use super::{Host, SessionAction, Set};
 use crate::Error;
 use crate::catalog::App;
 
 /// There is nothing to hold.
 #[derive(Clone, Debug, Default)]
 pub struct Database;
+
+/// No statement is answered.
+pub enum Reply {}
 
 fn refusal() -> Error {
     Error::refused("this weir was built without the feature `sql`")
@@ -19,6 +24,14 @@ impl Host {
 
     pub(super) fn apply_sql(&mut self, _text: &str) -> Result<(), Error> {
         Err(refusal())
+    }
+
+    pub(super) fn act_in_session(&mut self, _session: &str, _action: &SessionAction) -> Result<(), Error> {
+        Err(refusal())
+    }
+
+    pub(super) fn options(&mut self, _name: Option<&str>) -> Result<Vec<(Name, Name, Value)>, Error> {
+        Ok(Vec::new())
     }
 
     pub(super) fn set_options(&mut self, _set: &Set) -> Result<bool, Error> {

@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use weir_operators::data::{Name, Value};
 
 use crate::format::parse_json;
-use crate::host::{Command, Set};
+use crate::host::{Command, SessionAction, Set};
 
 /// What a line holds, apart from its time.
 #[derive(Debug)]
@@ -54,6 +54,10 @@ struct Keys<'a> {
     app: Option<Name>,
     at: Option<i64>,
     sql: Option<String>,
+    session: Option<Name>,
+    parameters: Option<Vec<Option<Name>>>,
+    cancel: Option<bool>,
+    close: Option<bool>,
     export: Option<Name>,
     properties: Option<Fields>,
     import: Option<Name>,
@@ -84,7 +88,18 @@ pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
     let mut commands = Vec::new();
     commands.extend(keys.set.map(|values| set(fields(values).map(|(name, value)| (name, Some(value))).collect())));
     commands.extend(keys.unset.map(|name| set(vec![(name, None)])));
-    commands.extend(keys.sql.map(Command::Sql));
+    match keys.session.filter(|session| !session.is_empty()) {
+        Some(session) => {
+            let run = keys.sql.map(|text| SessionAction::Run(text, keys.parameters.unwrap_or_default()));
+            let ends = [(keys.cancel, SessionAction::Cancel), (keys.close, SessionAction::Close)];
+            let ends = ends.into_iter().filter(|(asked, _)| *asked == Some(true)).map(|(_, action)| action);
+            commands.extend(run.into_iter().chain(ends).map(|action| Command::Session(session.clone(), action)));
+        }
+        None if keys.parameters.is_some() || keys.cancel.or(keys.close).is_some() => {
+            return Err("`parameters`, `cancel` and `close` need a `session`".into());
+        }
+        None => commands.extend(keys.sql.map(Command::Sql)),
+    }
     if let Some(stream) = keys.export {
         let properties = fields(keys.properties.ok_or("an `export` line needs `properties`")?).collect();
         commands.push(Command::Export { stream: qualified(stream), properties });

@@ -1,12 +1,12 @@
 //! Who changed what, and why. The history is retained as two streams of its own, so that the many changes that queries
 //! make do not push out the few that people do.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weir_operators::control::Setting;
 use weir_operators::data::{Json, Name, Value};
 
 use super::{Refusal, Server};
-use crate::host::{Command, Entry};
+use crate::host::{Command, Entry, SessionAction};
 use crate::journal::{Author, Start, start_line};
 
 /// The stream of the changes that came from outside.
@@ -24,8 +24,6 @@ pub(super) struct Change<'a> {
     pub change: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variable: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instance: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,7 +53,6 @@ impl<'a> Change<'a> {
         Change {
             change: if value.is_some() { "set" } else { "unset" },
             variable: Some(variable),
-            instance: Some(scope.instance).filter(|&instance| instance != 0),
             key: scope.key.as_deref(),
             value: value.as_ref().map(Value::cell).map(Json),
             ..self
@@ -69,7 +66,9 @@ impl<'a> Change<'a> {
         match &entry.command {
             Command::Deploy { .. } => Some(Change { change: "deploy", app, ..self }),
             Command::Undeploy(app) => Some(Change { change: "undeploy", app: Some(app), ..self }),
-            Command::Sql(text) => Some(Change { change: "sql", text: short(text), ..self }),
+            Command::Sql(text) | Command::Session(_, SessionAction::Run(text, _)) => {
+                Some(Change { change: "sql", text: short(text), ..self })
+            }
             Command::Export { .. } => Some(Change { change: "export", text: short(&entry.text), ..self }),
             Command::Import { .. } => Some(Change { change: "import", text: short(&entry.text), ..self }),
             _ => None,
@@ -84,18 +83,20 @@ impl<'a> Change<'a> {
     }
 }
 
+/// What a row of the history is about.
+#[derive(Deserialize)]
+struct Subject {
+    variable: Option<Name>,
+}
+
 impl Server {
-    /// The last `limit` retained changes after a position, oldest first: those to one variable, in one of the rules that
-    /// share it or in 0, or else all that came from outside. Each is a JSON object.
-    pub async fn history(&self, of: Option<(Name, u32)>, start: Start, limit: usize) -> Result<Vec<String>, Refusal> {
-        let wanted = of.as_ref().map(|(variable, instance)| {
-            let instance = if *instance == 0 { String::new() } else { format!("\"instance\":{instance},") };
-            format!("\"variable\":{},{instance}", serde_json::Value::from(variable.as_str()))
-        });
-        // The variable is the second key, and no text before it can look like it.
+    /// The last `limit` retained changes from `start` on, oldest first: those to some variables, given by their full
+    /// names, or else all that came from outside. Each is a JSON object.
+    pub async fn history(&self, of: Option<Vec<Name>>, start: Start, limit: usize) -> Result<Vec<String>, Refusal> {
+        let of: Option<hashbrown::HashSet<Name>> = of.map(FromIterator::from_iter);
         let is_wanted = |event: &str| {
-            let after_kind = event.split_once(',').map_or("", |(_, after)| after);
-            wanted.as_ref().is_none_or(|wanted| after_kind.starts_with(wanted))
+            let subject = || serde_json::from_str::<Subject>(event).ok()?.variable;
+            of.as_ref().is_none_or(|of| subject().is_some_and(|variable| of.contains(&variable)))
         };
         let (until, mut changes) = (self.settled().await?, Vec::new());
         for stream in [CHANGES].into_iter().chain(of.as_ref().map(|_| UPDATES)) {

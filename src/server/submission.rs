@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 use weir_operators::data::{Json, Name, Value};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::journal::{Author, Item, Token};
+use crate::sql::Reply;
 
 /// Events and changes that are to happen together, or not at all.
 #[derive(Debug, Default)]
@@ -64,6 +65,9 @@ pub struct Receipt {
     /// What the sender should know.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Diagnostic>,
+    /// For SQL in a named session, the outcome of each statement up to the first that was refused.
+    #[serde(skip)]
+    pub replies: Vec<Result<Reply, Diagnostics>>,
 }
 
 /// Where and when a submission happened.

@@ -53,6 +53,11 @@ pub fn statements(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Database {
+    /// The sessions of connections that have not been closed.
+    pub fn connections(&self) -> Vec<Name> {
+        self.sessions.keys().filter(|session| *session != SHARED_SESSION).cloned().collect()
+    }
+
     /// Encodes it, for a checkpoint.
     pub fn save(&self) -> Vec<u8> {
         postcard::to_stdvec(self).unwrap_or_default()

@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
+use weir_operators::control::Setting;
 use weir_operators::data::{Name, Value};
 
 use super::Database;
 use super::mistake::{Mistake, Outcome};
 use super::objects::{self, ObjectName};
+use super::pumps::setting;
 use super::syntax::Alteration;
 use super::types::Type;
 
@@ -71,6 +73,9 @@ pub struct History {
     entries: VecDeque<Entry>,
     /// The number of the latest change. All that takes effect at one position is one change.
     change: i64,
+    /// The options that the statements being run have set, each with its time if it has one.
+    #[serde(skip)]
+    pub assignments: Vec<(Option<i64>, Setting)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -106,6 +111,14 @@ impl History {
             action: Name::new_static(action),
             option,
         });
+    }
+
+    /// Notes the options that an alteration sets, now or `at` a later time.
+    pub fn note_assignments(&mut self, at: Option<i64>, pump: &ObjectName, alteration: &Alteration) {
+        let Alteration::Set(all) = alteration else { return };
+        let variable = |name| crate::catalog::full_name(&pump.full(), name);
+        let settings = all.iter().map(|one| setting(&variable(&one.name), 0, one.value.clone().map(Into::into)));
+        self.assignments.extend(settings.map(|setting| (at, setting)));
     }
 
     /// Notes an alteration.

@@ -10,5 +10,6 @@ mod formats;
 mod harness;
 mod model;
 mod patterns;
+mod server;
 mod windows;
 mod wisdom;

@@ -116,9 +116,8 @@ async fn assign(server: &Server, names: Names, submission: Submission) -> Result
     outcome
 }
 
-async fn locate(server: &Server, Names { app, name }: Names) -> Result<(Name, u32), Refusal> {
-    let found = server.inspect(move |host| host.locate(app.as_deref(), &name)).await?.map_err(unknown)?;
-    Ok((found.variable, found.instance))
+async fn locate(server: &Server, Names { app, name }: Names) -> Result<Vec<Name>, Refusal> {
+    server.inspect(move |host| host.locate(app.as_deref(), &name)).await?.map_err(unknown)
 }
 
 pub(super) async fn history(
@@ -133,7 +132,7 @@ pub(super) async fn all_history(State(server): State<Server>, Asked(span): Asked
     changes(&server, None, span).await
 }
 
-async fn changes(server: &Server, of: Option<(Name, u32)>, Span { after, limit }: Span) -> Result<Response, Refusal> {
+async fn changes(server: &Server, of: Option<Vec<Name>>, Span { after, limit }: Span) -> Result<Response, Refusal> {
     let limit = limit.unwrap_or(USUAL_HISTORY);
     if limit > LONGEST_HISTORY {
         return Err(Reason::Invalid.because(format!("`limit` is at most {LONGEST_HISTORY}")));

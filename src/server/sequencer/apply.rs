@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use weir_operators::control::Setting;
 use weir_operators::data::{Lines, Name};
 use weir_operators::dataflow::Failed;
 
@@ -23,6 +24,8 @@ const JOURNAL: Name = Name::new_static("journal");
 
 /// About how many events make an epoch.
 const EPOCH_EVENTS: u64 = 4096;
+
+type Dated = Vec<(Option<i64>, Setting)>;
 
 impl Sequencer {
     /// Applies a record. If it is `live` and its first step is refused, so is the record, and nothing has changed. Any
@@ -48,6 +51,7 @@ impl Sequencer {
                     Err(Error::Refused(diagnostics)) => {
                         let is_bad_row = matches!(entry.command, Command::Rejected { .. });
                         self.host.warnings.clear();
+                        self.take_settings();
                         if live && position == first && !is_bad_row {
                             return Err(Reason::Invalid.with(diagnostics).into());
                         }
@@ -98,11 +102,16 @@ impl Sequencer {
             self.restructured = true;
             self.ledger.restructure(self.host.runtime.catalog(), position, record.author.trusted);
         }
-        let (author, mut settings) = (&record.author, self.host.runtime.take_changes());
-        receipt.place.time = settings.last().and_then(|(at, _)| *at).unwrap_or(record.time);
-        if matches!(entry.command, Command::Export { .. } | Command::Import { .. }) {
-            settings.clear();
-        }
+        let (author, (mut settings, mut options)) = (&record.author, self.take_settings());
+        let date = settings.last().and_then(|(at, _)| *at);
+        receipt.place.time = date.unwrap_or(record.time);
+        receipt.replies.append(&mut self.host.replies);
+        // The other settings are how options and terms are kept.
+        let catalog = self.host.runtime.catalog();
+        let is_declared = |it: &Setting| it.scope.instance == 0 && catalog.find_variable(None, &it.variable).is_ok();
+        settings.retain(|(_, setting)| is_declared(setting));
+        options.iter_mut().for_each(|(at, _)| *at = at.or(date));
+        settings.append(&mut options);
         let app = self.deployed_by(&entry.command);
         let of_command = Change::by(author, record.time).of_command(entry, app.as_deref());
         let of_settings =
@@ -119,6 +128,11 @@ impl Sequencer {
             }
         }
         if count > 0 { self.note(Note::History(lines, count, position)) } else { Ok(()) }
+    }
+
+    /// The settings of variables and of pump options that the last command made, each with its time if it has one.
+    fn take_settings(&mut self) -> (Dated, Dated) {
+        (self.host.runtime.take_changes(), self.host.sql.take_assignments())
     }
 
     /// The app that a deployment was of.

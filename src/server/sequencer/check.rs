@@ -13,6 +13,7 @@ use crate::journal::Item;
 use crate::runtime::Arrivals;
 use crate::server::decode::Step;
 use crate::server::{Connector, Reason, Refusal, Submission};
+use crate::sql::{self, SHARED_SESSION};
 use crate::{Error, duration, wisdom};
 
 /// How far a line may move the shared clock beyond the wall clock. It cannot be moved back.
@@ -24,8 +25,9 @@ impl Sequencer {
         steps.iter().try_for_each(|step| self.check_form(submission, step))?;
         let mut commands = steps.iter().filter_map(Step::command);
         let steered = commands.clone().nth(1).is_some() && self.host.runtime.wiring()?.is_steered();
-        let plain = |command: &Command| {
-            matches!(command, Command::Tick(_) | Command::Rejected { .. } | Command::Set(Set { at: None, .. }))
+        let plain = |command: &Command| match command {
+            Command::Set(set) => set.at.is_none() && is_declared(&self.host, set),
+            other => matches!(other, Command::Tick(_) | Command::Rejected { .. }),
         };
         if commands.all(plain) && !steered {
             steps.iter().try_for_each(|step| check_step(&mut self.host, step, submission.keep_types))?;
@@ -65,7 +67,7 @@ impl Sequencer {
             Command::Unreadable(cause) | Command::Rejected { cause, .. } => Reason::Invalid.because(cause),
             Command::End => Reason::Invalid.because("the input of a server has no end"),
             Command::Snapshot(_) => Reason::Invalid.because("a server takes no snapshot; use `weir restore`"),
-            Command::Deploy { text, .. } | Command::Sql(text) if text.len() > limit && !submission.author.trusted => {
+            command if command.text().is_some_and(|text| text.len() > limit) && !submission.author.trusted => {
                 Reason::TooLarge.because(format!("the program is over the limit of {limit} bytes (--max-program)"))
             }
             Command::Tick(Some(app)) => match self.host.runtime.catalog().find_app(app) {
@@ -79,9 +81,13 @@ impl Sequencer {
         Err(on_line(refusal, entry))
     }
 
-    /// Whether a command may add sources or sinks that cannot be seen before it has run.
+    /// Whether SQL may be refused half-way, or may define what [`Sequencer::check_app`] has to see.
     fn needs_rehearsal(&self, command: &Command) -> bool {
-        matches!(command, Command::Sql(text) if text.to_ascii_uppercase().contains("STREAM"))
+        let Some(text) = command.text().filter(|_| !matches!(command, Command::Deploy { .. })) else { return false };
+        let in_parts = || sql::statements(text).nth(1).is_some() || self.host.sql.transaction(SHARED_SESSION).is_some();
+        let capitals = text.to_ascii_uppercase();
+        ["FOREIGN", "SERVER", "LATENESS"].iter().any(|word| capitals.contains(word))
+            || matches!(command, Command::Sql(_)) && in_parts()
     }
 
     fn check_deployment(&self, command: &Command, trusted: bool) -> Result<(), Refusal> {
@@ -128,6 +134,11 @@ impl Sequencer {
     }
 }
 
+/// Whether an assignment is to declared variables alone, and so to no option of a pump.
+fn is_declared(host: &Host, set: &Set) -> bool {
+    set.values.iter().all(|(name, _)| host.runtime.catalog().find_variable(set.app.as_deref(), name).is_ok())
+}
+
 /// Checks the streams of events, and the variables and values of an assignment.
 fn check_step(host: &mut Host, step: &Step, keep_type: bool) -> Result<(), Halt> {
     match step {
@@ -140,7 +151,7 @@ fn check_step(host: &mut Host, step: &Step, keep_type: bool) -> Result<(), Halt>
             }
         }
         Step::Command(entry) => match &entry.command {
-            Command::Set(set) => {
+            Command::Set(set) if is_declared(host, set) => {
                 drop(host.check_set(&Set { keep_type, ..set.clone() }).map_err(|it| refused(it, entry))?)
             }
             Command::Tick(Some(app)) => {

@@ -93,6 +93,9 @@ impl Run<'_> {
         }
         self.database.history.begin();
         for change in changes {
+            for pump in change.pumps.iter().filter_map(|number| self.database.pumps.all.get(number)) {
+                self.database.history.note_assignments(change.at, &pump.name, &change.alteration);
+            }
             if matches!(change.alteration, Alteration::Stop) {
                 self.announce_stop(&change.pumps, change.at);
             }

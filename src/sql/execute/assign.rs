@@ -9,12 +9,13 @@ use weir_operators::data::{Name, Value};
 use super::Run;
 use super::alter::with_nearest;
 use crate::Error;
+use crate::catalog::full_name;
 use crate::diagnostic::Diagnostic;
 use crate::runtime::Runtime;
 use crate::sql::Database;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::ObjectName;
-use crate::sql::pumps::Change;
+use crate::sql::pumps::{Change, Pump};
 use crate::sql::session::SHARED_SESSION;
 use crate::sql::syntax::{Alteration, Assignment, fold};
 
@@ -46,12 +47,24 @@ impl Database {
         applied.map(|()| warnings).map_err(|mistake| mistake.into_diagnostic().into())
     }
 
-    /// The present value of an option in each pump that a name stands for, as [`Database::assign`] reads it.
-    pub fn option(&mut self, runtime: &mut Runtime, name: &str) -> Result<Vec<(Name, Option<Name>)>, Error> {
+    /// The present value of an option in each pump that a name stands for, as [`Database::assign`] reads it; or of all
+    /// options. Each comes with its schema, and is named `PUMP.NAME`.
+    pub fn options(&mut self, runtime: &mut Runtime, name: Option<&str>) -> Result<Vec<(Name, Name, Value)>, Error> {
         Run::new(self, runtime, SHARED_SESSION, &[]).finish()?;
+        let read = |pump: &Pump, name: &Name| {
+            (pump.name.schema.clone(), full_name(&pump.name.name, name), pump.option(name).cloned().into())
+        };
+        let Some(name) = name else {
+            let pumps = self.pumps.listed().map(|(_, pump)| pump);
+            return Ok(pumps.flat_map(|pump| pump.options.iter().map(move |(name, _)| read(pump, name))).collect());
+        };
         let (numbers, name) = self.find_option(name).map_err(Mistake::into_diagnostic)?;
-        let pumps = numbers.iter().map(|number| &self.pumps.all[number]);
-        Ok(pumps.map(|pump| (pump.name.full(), pump.option(&name).cloned())).collect())
+        Ok(numbers.iter().map(|number| read(&self.pumps.all[number], &name)).collect())
+    }
+
+    /// The options that the last text or assignment set or scheduled, each as a variable `SCHEMA.PUMP.NAME`.
+    pub fn take_assignments(&mut self) -> Vec<(Option<i64>, Setting)> {
+        std::mem::take(&mut self.history.assignments)
     }
 
     /// The pumps and the variable that a name stands for.

@@ -174,6 +174,7 @@ impl<'r> Run<'r> {
         parameters: &'r [Option<Name>],
     ) -> Run<'r> {
         let session = database.sessions.remove(name).unwrap_or_default();
+        database.history.assignments.clear();
         let (news, warnings) = Default::default();
         let mut run = Run {
             database,

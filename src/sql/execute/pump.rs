@@ -42,6 +42,7 @@ impl Run<'_> {
         self.database.history.note(now, &name, "CREATE", None);
         for alteration in alterations.iter().flatten() {
             self.database.history.note_alteration(now, &name, alteration);
+            self.database.history.note_assignments(None, &name, alteration);
             self.advise(&[number], alteration);
         }
         Ok(())
