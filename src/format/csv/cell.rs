@@ -32,7 +32,7 @@ impl Dialect {
                     return number;
                 }
             }
-            Some(b'A'..) if !self.padded => return word(raw),
+            Some(_) if !self.padded && is_plain_text(raw.as_bytes()) => return Cell::Str(raw),
             Some(_) => {}
         }
         self.unusual(raw, scratch)
@@ -45,7 +45,7 @@ impl Dialect {
         let value = match bare.as_bytes().first() {
             None if text.is_empty() => Some(Cell::Null),
             Some(b'0'..=b'9' | b'-' | b'+' | b'.') => self.number(bare),
-            _ => Some(word(bare)).filter(|word| matches!(word, Cell::Bool(_))),
+            _ => boolean(bare.as_bytes()).map(Cell::Bool),
         };
         value.unwrap_or(Cell::Str(text))
     }
@@ -86,12 +86,18 @@ impl Dialect {
     }
 }
 
+/// Whether a cell that is not padded is surely text as it stands.
 #[inline(always)]
-fn word(text: &str) -> Cell<'_> {
-    match text.as_bytes() {
-        [b't' | b'T', _, _, _] if text.eq_ignore_ascii_case("true") => Cell::Bool(true),
-        [b'f' | b'F', _, _, _, _] if text.eq_ignore_ascii_case("false") => Cell::Bool(false),
-        _ => Cell::Str(text),
+pub(super) fn is_plain_text(raw: &[u8]) -> bool {
+    matches!(raw, [b'/' | b':'.., ..]) && boolean(raw).is_none()
+}
+
+#[inline(always)]
+fn boolean(text: &[u8]) -> Option<bool> {
+    match text.first()? {
+        b't' | b'T' => text.eq_ignore_ascii_case(b"true").then_some(true),
+        b'f' | b'F' => text.eq_ignore_ascii_case(b"false").then_some(false),
+        _ => None,
     }
 }
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use weir_operators::data::{Cell, Column, ColumnBuilder, Records};
 
+use super::cell::is_plain_text;
 use super::header::Header;
 use super::scan;
-use crate::format::simd::count_lines;
+use crate::format::simd::{count_lines, window};
 use crate::format::split::{Flaws, NOT_UTF8, Piece, text_of};
-use crate::format::{BadRow, Chunk, Wanted};
+use crate::format::{BadRow, Chunk, Wanted, number};
 
 /// The rows of a piece, cut into cells that have not been read.
 #[derive(Debug)]
@@ -88,14 +89,21 @@ impl Rows {
         firsts
     }
 
+    /// Gives the start and end of a column's cell, for the first cell of any row.
+    #[inline(always)]
+    fn spans(&self, column: usize) -> impl Fn(u32) -> Range<usize> + Copy {
+        let (starts, bytes, is_last) =
+            (self.starts.get(column..).unwrap_or_default(), &*self.bytes, column + 1 == self.header.names.len());
+        move |first| {
+            let (end, start) = (starts[first as usize + 1] as usize - 1, starts[first as usize] as usize);
+            start..end - usize::from(is_last && bytes[start..end].ends_with(b"\r"))
+        }
+    }
+
     /// The value of a row's cell. `text` is the piece from the offset `base` on.
     #[inline(always)]
     fn cell<'a>(&self, text: &'a str, base: usize, first: u32, column: usize, scratch: &'a mut String) -> Cell<'a> {
-        let cell = first as usize + column;
-        let (start, mut end) = (self.starts[cell] as usize, self.starts[cell + 1] as usize - 1);
-        if column + 1 == self.header.names.len() && self.bytes[start..end].ends_with(b"\r") {
-            end -= 1;
-        }
+        let Range { start, end } = self.spans(column)(first);
         let raw = &text[start - base..end - base];
         if !self.header.text[column] {
             return self.header.dialect.typed(raw, &self.bytes[start..], scratch);
@@ -103,13 +111,65 @@ impl Rows {
         Some(self.header.dialect.text(raw, scratch)).filter(|text| !text.is_empty()).map_or(Cell::Null, Cell::Str)
     }
 
+    /// Reads a column. After each cell, those that are of the same plain kind are read in a loop for that kind alone.
     fn column(&self, text: &str, column: usize) -> Column {
         let (mut builder, mut scratch) = (ColumnBuilder::with_capacity(self.firsts.len()), String::new());
-        for &first in &self.firsts {
+        while let Some((&first, later)) = self.firsts[builder.len()..].split_first() {
             builder.push(self.cell(text, 0, first, column, &mut scratch));
+            let cells = later.iter().copied().map(self.spans(column));
+            match &mut builder {
+                ColumnBuilder::Int(items) => {
+                    numbers(&self.bytes, cells, items, |cell| if let Cell::Int(int) = cell { Some(int) } else { None })
+                }
+                ColumnBuilder::Float(items) => {
+                    numbers(
+                        &self.bytes,
+                        cells,
+                        items,
+                        |cell| if let Cell::Float(float) = cell { Some(float) } else { None },
+                    )
+                }
+                ColumnBuilder::Str(all, spans) if !self.header.dialect.padded => words(&self.bytes, cells, all, spans),
+                _ => {}
+            }
         }
         builder.finish()
     }
+}
+
+/// Adds cells for as long as they are plain numbers of the `kind`.
+#[inline(never)]
+fn numbers<T>(
+    bytes: &[u8],
+    cells: impl Iterator<Item = Range<usize>>,
+    items: &mut Vec<T>,
+    kind: impl Fn(Cell<'_>) -> Option<T>,
+) {
+    for cell in cells {
+        match number::plain(bytes, cell.start).filter(|(_, end)| *end == cell.end).and_then(|(number, _)| kind(number))
+        {
+            Some(number) => items.push(number),
+            None => return,
+        }
+    }
+}
+
+/// Adds cells for as long as they are plain text.
+#[inline(never)]
+fn words(bytes: &[u8], cells: impl Iterator<Item = Range<usize>>, text: &mut String, spans: &mut Vec<(u32, u32)>) {
+    let (mut more, mut end) = (Vec::new(), text.len() as u32);
+    for cell in cells.take_while(|cell| is_plain_text(&bytes[cell.clone()])) {
+        // A copy of a fixed length is a single instruction.
+        let length = more.len() + cell.len();
+        more.extend_from_slice(&window::<16>(bytes, cell.start));
+        if cell.len() > 16 {
+            more.extend_from_slice(&bytes[cell.start + 16..cell.end]);
+        }
+        more.truncate(length);
+        spans.push((end, end + cell.len() as u32));
+        end += cell.len() as u32;
+    }
+    text.push_str(&text_of(&more).0);
 }
 
 impl Records for Rows {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use weir_operators::data::{Cell, Column, Name, Records, Value};
 
 use super::{Scanner, Selector, parse_json};
+use crate::format::number;
 use crate::format::split::text_of;
 
 /// Valid objects inside some bytes.
@@ -20,10 +21,11 @@ pub(crate) struct Objects {
 impl Records for Objects {
     fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
         let (start, end) = self.spans[record];
-        let (text, _) = text_of(&self.bytes[start as usize..end as usize]);
         if self.unusual.binary_search(&record).is_err() {
+            // Numbers are read faster with some text after them.
+            let (text, _) = text_of(&self.bytes[start as usize..self.bytes.len().min(end as usize + number::REACH)]);
             Scanner::new(&text, true).members(0, |name, scanner| scanner.cell(1, |cell| field(name, cell)));
-        } else if let Ok(Value::Object(fields)) = parse_json(&text) {
+        } else if let Ok(Value::Object(fields)) = parse_json(&text_of(&self.bytes[start as usize..end as usize]).0) {
             fields.iter().for_each(|(name, value)| field(name, value.cell()));
         }
     }

@@ -23,6 +23,12 @@ impl<'a> Scanner<'a> {
         Scanner { text, at: 0, multiline }
     }
 
+    /// A copy at another offset.
+    #[inline(always)]
+    pub(super) fn at(&self, at: usize) -> Self {
+        Scanner { at, ..*self }
+    }
+
     /// The next byte; 0 at the end.
     #[inline(always)]
     pub(crate) fn peek(&self) -> u8 {
@@ -31,9 +37,8 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub(crate) fn skip_space(&mut self) {
-        while self.peek() <= b' '
-            && (matches!(self.peek(), b' ' | b'\t' | b'\r') || self.multiline && self.peek() == b'\n')
-        {
+        let spaces = 1_u64 << b' ' | 1 << b'\t' | 1 << b'\r' | u64::from(self.multiline) << b'\n';
+        while self.peek() <= b' ' && spaces >> self.peek() & 1 == 1 {
             self.at += 1;
         }
     }
@@ -41,8 +46,10 @@ impl<'a> Scanner<'a> {
     /// Passes white space, and then `byte` if that is next.
     #[inline(always)]
     pub(crate) fn eat(&mut self, byte: u8) -> bool {
-        self.skip_space();
-        let found = self.peek() == byte;
+        let found = self.peek() == byte || {
+            self.skip_space();
+            self.peek() == byte
+        };
         if found {
             self.at += 1;
         }
@@ -78,13 +85,23 @@ impl<'a> Scanner<'a> {
         Some(key)
     }
 
+    /// The string without escapes or the plain number that is next, and its end.
+    #[inline(always)]
+    pub(super) fn simple(&self) -> Option<(Cell<'a>, usize)> {
+        let bytes = self.text.as_bytes();
+        if self.peek() == b'"' {
+            let end = next_special(bytes, self.at + 1);
+            return (bytes.get(end) == Some(&b'"')).then(|| (Cell::Str(&self.text[self.at + 1..end]), end + 1));
+        }
+        number::plain(bytes, self.at).filter(|&(_, end)| !matches!(bytes.get(end), Some(b'e' | b'E')))
+    }
+
     /// Reads a number, `true`, `false` or `null`.
     #[inline(always)]
     fn scalar(&mut self) -> Option<Cell<'a>> {
-        let bytes = self.text.as_bytes();
-        let (cell, end) = match number::plain(bytes, self.at) {
-            Some((number, end)) if !matches!(bytes.get(end), Some(b'e' | b'E')) => (number, end),
-            _ => unusual_scalar(self.text, self.at)?,
+        let (cell, end) = match self.simple() {
+            Some(simple) => simple,
+            None => unusual_scalar(self.text, self.at)?,
         };
         self.at = end;
         Some(cell)
@@ -118,7 +135,11 @@ impl<'a> Scanner<'a> {
         match self.peek() {
             b'"' => self.skip_string().map(drop),
             b'{' | b'[' => self.after_nested(depth).map(|end| self.at = end),
-            _ => self.scalar().map(drop),
+            _ => {
+                let simple = self.simple().map(|(_, end)| end);
+                self.at = simple.or_else(|| unusual_scalar(self.text, self.at).map(|(_, end)| end))?;
+                Some(())
+            }
         }
     }
 
@@ -126,7 +147,16 @@ impl<'a> Scanner<'a> {
     fn after_nested(mut self, depth: usize) -> Option<usize> {
         match self.peek() {
             b'[' => self.sequence(b']', depth, |scanner| scanner.skip(depth + 1)),
-            _ => self.members(depth, |_, scanner| scanner.skip(depth + 1)),
+            _ => self.sequence(
+                b'}',
+                depth,
+                #[inline(always)]
+                |scanner| {
+                    (scanner.peek() == b'"').then(|| scanner.skip_string())??;
+                    scanner.eat(b':').then(|| scanner.skip_space())?;
+                    scanner.skip(depth + 1)
+                },
+            ),
         }?;
         Some(self.at)
     }

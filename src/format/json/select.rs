@@ -35,10 +35,13 @@ struct Key<'a> {
     /// The start of `lead` as one word, and which of its bits count.
     word: u128,
     mask: u128,
+    /// The key that `lead` follows; for the first of an object, the key of that object.
+    after: usize,
     /// The key that last came next; 0 if none has.
     next: usize,
     /// The last object that had it.
     seen: u32,
+    role: Role,
     /// The columns that take its value.
     columns: Vec<usize>,
     /// The columns that reach inside its value, with the rest of their names.
@@ -48,6 +51,17 @@ struct Key<'a> {
     first: usize,
 }
 
+/// What becomes of a key's value.
+#[derive(Clone, Copy, Default)]
+enum Role {
+    #[default]
+    Unwanted,
+    /// It goes to this column, and nowhere else.
+    Column(usize),
+    /// Several columns take it, or some reach into it.
+    Several,
+}
+
 impl<'a> Key<'a> {
     #[inline(always)]
     fn is_at(&self, bytes: &[u8], at: usize) -> bool {
@@ -55,7 +69,8 @@ impl<'a> Key<'a> {
             && (self.lead.len() <= 16 || bytes[at..].starts_with(self.lead))
     }
 
-    fn expect(&mut self, bytes: &'a [u8], start: usize, end: usize) {
+    fn expect(&mut self, after: usize, bytes: &'a [u8], start: usize, end: usize) {
+        self.after = after;
         self.lead = &bytes[start..end];
         self.mask = u128::MAX >> (8 * 16_usize.saturating_sub(self.lead.len()));
         self.word = u128::from_le_bytes(window(bytes, start)) & self.mask;
@@ -75,7 +90,7 @@ impl<'a> Selector<'a> {
     #[inline(always)]
     pub(crate) fn add(&mut self, scanner: &mut Scanner<'a>, accept: impl FnOnce(&mut Scanner<'a>) -> bool) -> bool {
         self.object += 1;
-        let end = if scanner.peek() == b'{' { self.members(*scanner, 0, 0) } else { None };
+        let end = if scanner.peek() == b'{' { self.members(scanner, 0, 0) } else { None };
         scanner.at = end.unwrap_or(scanner.at);
         if end.is_none() || !accept(scanner) {
             self.columns.iter_mut().for_each(|column| column.truncate(self.rows));
@@ -104,35 +119,37 @@ impl<'a> Selector<'a> {
     }
 
     /// Passes the object that is the value of the key `parent`, and returns its end.
-    fn members(&mut self, mut scanner: Scanner<'a>, parent: usize, depth: usize) -> Option<usize> {
-        let bytes = scanner.text.as_bytes();
-        let (mut previous, mut guess) = (parent, self.keys[parent].first);
+    fn members(&mut self, from: &Scanner<'a>, parent: usize, depth: usize) -> Option<usize> {
+        let (mut scanner, object) = (*from, self.object);
+        let (mut previous, mut current) = (parent, self.keys[parent].first);
         loop {
-            // A lead starts with a brace or with what follows a value, so neither kind matches in the other's place.
-            if self.keys[guess].is_at(bytes, scanner.at) && (scanner.peek() == b'{') == (previous == parent) {
-                scanner.at += self.keys[guess].lead.len();
-                scanner.skip_space();
+            let mut key = &mut self.keys[current];
+            if key.after == previous && key.is_at(scanner.text.as_bytes(), scanner.at) {
+                scanner.at += key.lead.len();
             } else {
                 let start = scanner.at;
                 scanner.at += usize::from(previous == parent);
                 if scanner.eat(b'}') {
                     return Some(scanner.at);
                 }
-                (guess, scanner.at) = self.learn(scanner, start, parent, previous)?;
+                (current, scanner.at) = self.learn(scanner.at(scanner.at), start, parent, previous)?;
+                key = &mut self.keys[current];
             }
-            let key = &mut self.keys[guess];
-            (std::mem::replace(&mut key.seen, self.object) != self.object).then_some(())?;
+            (std::mem::replace(&mut key.seen, object) != object).then_some(())?;
             let next = key.next;
-            match (&key.columns[..], key.inner.is_empty()) {
-                ([], true) => scanner.skip(depth + 1)?,
-                (&[column], true) => scanner.cell(
-                    depth + 1,
-                    #[inline(always)]
-                    |cell| self.fill(column, cell),
-                )??,
-                _ => scanner.at = self.reach(scanner, guess, depth + 1)?,
-            }
-            (previous, guess) = (guess, next);
+            let simple = match key.role {
+                Role::Unwanted => scanner.simple().map(|(_, end)| end),
+                Role::Column(column) => match scanner.simple() {
+                    Some((cell, end)) => Some(self.fill(column, cell).map(|()| end)?),
+                    None => None,
+                },
+                Role::Several => None,
+            };
+            scanner.at = match simple {
+                Some(end) => end,
+                None => self.value(scanner.at(scanner.at), current, depth + 1)?,
+            };
+            (previous, current) = (current, next);
         }
     }
 
@@ -143,11 +160,17 @@ impl<'a> Selector<'a> {
         Some(())
     }
 
-    /// Passes a value that several columns take, or that some reach into, and returns its end.
+    /// Passes any value of a key, and returns its end.
     #[inline(never)]
-    fn reach(&mut self, mut scanner: Scanner<'a>, key: usize, depth: usize) -> Option<usize> {
+    fn value(&mut self, mut scanner: Scanner<'a>, key: usize, depth: usize) -> Option<usize> {
+        scanner.skip_space();
+        match self.keys[key].role {
+            Role::Unwanted => return scanner.skip(depth).map(|()| scanner.at),
+            Role::Column(column) => return scanner.cell(depth, |cell| self.fill(column, cell))?.map(|()| scanner.at),
+            Role::Several => {}
+        }
         if self.keys[key].columns.is_empty() && scanner.peek() == b'{' && depth < DEEPEST_NESTING {
-            return self.members(scanner, key, depth);
+            return self.members(&scanner, key, depth);
         }
         let value = scanner.value(depth)?;
         for index in 0..self.keys[key].columns.len() {
@@ -175,7 +198,7 @@ impl<'a> Selector<'a> {
         (previous == parent || scanner.eat(b',')).then_some(())?;
         let name = scanner.key()?;
         let key = self.keys[parent].children.get(&*name).copied().unwrap_or_else(|| self.new_key(parent, &name));
-        self.keys[key].expect(scanner.text.as_bytes(), start, scanner.at);
+        self.keys[key].expect(previous, scanner.text.as_bytes(), start, scanner.at);
         *(if previous == parent { &mut self.keys[parent].first } else { &mut self.keys[previous].next }) = key;
         Some((key, scanner.at))
     }
@@ -184,7 +207,13 @@ impl<'a> Selector<'a> {
         let (wanted, any_case, index) = (self.keys[parent].inner.iter(), self.any_case, self.keys.len());
         let columns = wanted.clone().filter(|(_, tail)| same_name(tail, name, any_case)).map(|&(column, _)| column);
         let inner = wanted.filter_map(|&(column, tail)| Some((column, reaches(tail, name, any_case)?)));
-        self.keys.push(Key { columns: columns.collect(), inner: inner.collect(), ..Key::default() });
+        let (columns, inner): (Vec<_>, Vec<_>) = (columns.collect(), inner.collect());
+        let role = match (&columns[..], inner.is_empty()) {
+            ([], true) => Role::Unwanted,
+            (&[column], true) => Role::Column(column),
+            _ => Role::Several,
+        };
+        self.keys.push(Key { role, columns, inner, ..Key::default() });
         self.keys[parent].children.insert(name.into(), index);
         index
     }

@@ -18,8 +18,18 @@ pub fn json_event(events: &Events<'_>, row: usize, out: &mut Vec<u8>) {
 }
 
 /// Appends a value.
-#[inline]
+#[inline(always)]
 pub(in crate::format) fn write_value(cell: Cell<'_>, out: &mut Vec<u8>) {
-    // A vector takes any write, and every cell has a JSON form.
-    let _ = serde_json::to_writer(out, &Json(cell));
+    match cell {
+        Cell::Int(int) => out.extend_from_slice(itoa::Buffer::new().format(int).as_bytes()),
+        Cell::Str(text)
+            if !text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\')) =>
+        {
+            out.push(b'"');
+            out.extend_from_slice(text.as_bytes());
+            out.push(b'"');
+        }
+        // A vector takes any write, and every cell has a JSON form.
+        _ => _ = serde_json::to_writer(out, &Json(cell)),
+    }
 }
