@@ -6,6 +6,7 @@ use weir_operators::data::{Name, Value};
 use weir_operators::plan::{ERRORS, Graph, Role};
 
 use super::connectors::{ColumnType, file_sources};
+use super::mistyped::compared_with_numbers;
 use super::{Error, FeedOptions, Lateness, parse_lateness};
 use crate::catalog::{App, Catalog, Dialect, StreamDef};
 use crate::diagnostic::Diagnostic;
@@ -23,6 +24,8 @@ pub(super) struct Input {
     pub wanted: Wanted,
     /// The only columns to load, with their types, if its `@source` names any.
     pub columns: Vec<(Name, ColumnType)>,
+    /// The fields that are compared with numbers.
+    pub numeric: Vec<Name>,
     /// The event-time field.
     pub time: Option<Name>,
     pub lateness: Lateness,
@@ -111,6 +114,7 @@ fn describe(
     needs.all |= options.changes.is_some();
     let wanted = Wanted { needs, text: stream.text_fields.clone(), any_case: app.dialect == Dialect::Sql };
     Ok(Input {
+        numeric: compared_with_numbers(catalog, graph, &name),
         stream: name,
         label,
         path,

@@ -4,6 +4,7 @@ mod connectors;
 mod drive;
 mod feed;
 mod inputs;
+mod mistyped;
 mod options;
 mod order;
 mod outputs;

@@ -4,6 +4,7 @@ use weir_operators::data::{Batch, Buffer, Clock, Column, Lines, Name};
 use weir_operators::expr::function::time::instant;
 
 use super::inputs::Input;
+use super::mistyped::Mistyped;
 use super::order::Run;
 use crate::format::{BadRow, Chunk};
 use crate::host::{Command, Entry, Segment};
@@ -24,6 +25,7 @@ pub(super) struct Prepared {
     pub present: Vec<Name>,
     /// Some of the names that it has.
     pub sample: Vec<Name>,
+    pub mistyped: Vec<Mistyped>,
 }
 
 /// A chunk whose rows have their declared types and their times. Those that could not have them are among the bad.
@@ -76,8 +78,9 @@ impl Prepared {
             line: Some(Line { file: file.clone(), number: line }),
             text,
         });
+        let mistyped = Mistyped::find(&batch, &lines, &input.numeric);
         let part = Part { origin: Some((file.clone(), lines)), holder, ..Part::new(input.stream.clone(), batch) };
-        let prepared = Prepared { rows, bytes, present, sample, ..Prepared::default() };
+        let prepared = Prepared { rows, bytes, present, sample, mistyped, ..Prepared::default() };
         let Some(times) = times else {
             return Prepared {
                 segment: Some(Segment { arrivals: part.into(), entries: entries.collect() }),

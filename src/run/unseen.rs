@@ -1,10 +1,11 @@
 //! Notices fields that the program names and no row has. Such a field reads as null, so a typo would pass unnoticed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use weir_operators::data::Name;
 
 use super::inputs::Input;
+use super::mistyped::Mistyped;
 use super::prepare::Prepared;
 use crate::diagnostic::Diagnostic;
 
@@ -14,6 +15,7 @@ pub(super) struct Seen {
     rows: bool,
     present: BTreeSet<Name>,
     sample: BTreeSet<Name>,
+    mistyped: BTreeMap<Name, Mistyped>,
 }
 
 /// How many names are kept to suggest from.
@@ -23,6 +25,7 @@ impl Seen {
     pub fn note(&mut self, chunk: &mut Prepared) {
         self.rows |= chunk.rows > 0 || !chunk.sample.is_empty();
         self.present.extend(chunk.present.drain(..));
+        chunk.mistyped.drain(..).for_each(|text| _ = self.mistyped.entry(text.field.clone()).or_insert(text));
         if self.sample.len() < MOST_SAMPLED {
             self.sample.extend(chunk.sample.drain(..));
         }
@@ -39,11 +42,12 @@ impl Seen {
     }
 }
 
-/// A warning for each field that an input was asked for and no input had.
+/// A warning for each field that an input was asked for and no input had, or had as text in place of a number.
 pub(super) fn warnings<'a>(inputs: impl Iterator<Item = (&'a Input, &'a Seen)> + Clone) -> Vec<Diagnostic> {
     let anywhere = |field: &Name| inputs.clone().any(|(_, seen)| seen.present.contains(field));
     let mut warnings = Vec::new();
     for (input, seen) in inputs.clone() {
+        warnings.extend(seen.mistyped.values().map(|text| text.warning(&input.file())));
         for field in input.wanted.needs.fields.iter().filter(|field| seen.lacks(field) && !anywhere(field)) {
             warnings.push(
                 seen.suggest(Diagnostic::warning(format!("no row of {} has the field `{field}`", input.file())), field),

@@ -20,6 +20,11 @@ pub trait Records: Debug + Send + Sync {
         fields.into()
     }
 
+    /// The fields, if every record has the same ones.
+    fn names(&self) -> Option<&[Name]> {
+        None
+    }
+
     /// Some fields of some records, as a column for each name. A name may reach into nested values.
     fn columns(&self, records: &[u32], names: &[Name]) -> Vec<Column> {
         let mut columns: Vec<_> = names.iter().map(|_| ColumnBuilder::with_capacity(records.len())).collect();
@@ -98,11 +103,39 @@ impl Rest {
 #[derive(Debug)]
 struct Chain(Vec<(usize, Option<Rest>)>);
 
+impl Chain {
+    fn part_of(&self, record: usize) -> usize {
+        self.0.partition_point(|(first, _)| *first <= record) - 1
+    }
+}
+
 impl Records for Chain {
     fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
-        if let (first, Some(rest)) = &self.0[self.0.partition_point(|(first, _)| *first <= record) - 1] {
+        if let (first, Some(rest)) = &self.0[self.part_of(record)] {
             rest.visit(record - first, field);
         }
+    }
+
+    fn names(&self) -> Option<&[Name]> {
+        let mut names = self.0.iter().map(|(_, rest)| rest.as_ref()?.records.names());
+        names.next()?.filter(|&first| names.all(|other| other == Some(first)))
+    }
+
+    fn columns(&self, records: &[u32], names: &[Name]) -> Vec<Column> {
+        // Each part is asked once for all its rows, however they are interleaved with those of the others.
+        let mut rows = vec![Vec::new(); self.0.len()];
+        let place = |&record: &u32| {
+            let part = self.part_of(record as usize);
+            rows[part].push(record - self.0[part].0 as u32);
+            (part, rows[part].len() - 1)
+        };
+        let places: Vec<_> = records.iter().map(place).collect();
+        let read = |((_, rest), rows): (&(usize, Option<Rest>), &Vec<u32>)| match rest {
+            Some(rest) if !rows.is_empty() => rest.take(rows).columns(names),
+            _ => vec![Column::NULL; names.len()],
+        };
+        let parts: Vec<_> = self.0.iter().zip(&rows).map(read).collect();
+        (0..names.len()).map(|name| places.iter().map(|&(part, row)| parts[part][name].cell(row)).collect()).collect()
     }
 }
 

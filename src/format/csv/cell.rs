@@ -1,5 +1,6 @@
 //! What the text of one cell means. Nothing but that text and the file's dialect decides it.
 
+use memchr::memchr;
 use weir_operators::data::Cell;
 
 use crate::format::{Format, number};
@@ -68,6 +69,22 @@ impl Dialect {
             None => raw,
         };
         text.strip_prefix('\'').filter(|text| self.guarded && needs_guard(text)).unwrap_or(text)
+    }
+
+    /// Whether some records could have both commas and points in their numbers.
+    pub(super) fn may_mix_marks(self, records: &[u8]) -> bool {
+        self.separator == b';' && memchr(b',', records).is_some() && memchr(b'.', records).is_some()
+    }
+
+    /// A cell such as `1.200` in a record that also has a decimal comma, where the point probably groups thousands.
+    pub(super) fn ambiguous(self, record: &[u8]) -> Option<&str> {
+        let record = std::str::from_utf8(Some(record).filter(|record| self.may_mix_marks(record))?).ok()?;
+        let mut cells = record.split(';').map(|cell| cell.trim_ascii().trim_matches('"'));
+        let is_grouped = |cell: &&str| {
+            let digits = cell.strip_prefix('-').unwrap_or(cell).as_bytes();
+            matches!(digits, [b'1'..=b'9', .., b'.', _, _, _] if digits.len() <= 7) && self.number(cell).is_some()
+        };
+        cells.clone().find(is_grouped).filter(|_| cells.any(|cell| cell.contains(',') && self.number(cell).is_some()))
     }
 
     /// A number, unless reading it as one would lose something that was written: a leading zero or plus, or digits.

@@ -1,9 +1,10 @@
 //! Turns a piece of a CSV file into columns.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use weir_operators::data::{Cell, Column, ColumnBuilder, Records};
+use weir_operators::data::{Cell, Column, ColumnBuilder, Name, Records};
 
 use super::cell::is_plain_text;
 use super::header::Header;
@@ -28,11 +29,12 @@ pub(super) fn decode(piece: Piece, header: Arc<Header>, wanted: &Wanted) -> Chun
     let mut rows = Rows { header: header.clone(), bytes: piece.bytes, starts, firsts: Vec::new() };
     let (text, flaws) = text_of(&rows.bytes);
     let (mut lines, mut bad) = (Vec::new(), Vec::new());
-    rows.firsts = match broken.is_empty() && flaws.is_empty() && rows.is_rectangular(piece.lines as usize) {
+    let plain = broken.is_empty() && flaws.is_empty() && !header.dialect.may_mix_marks(&rows.bytes);
+    rows.firsts = match plain && rows.is_rectangular(piece.lines as usize) {
         true => (0..piece.lines as u32).map(|row| row * header.names.len() as u32).collect(),
         false => rows.sift(piece.first_line, &broken, flaws, &mut lines, &mut bad),
     };
-    let column = |name: &str| Some(rows.column(&text, wanted.position(&header.names, name)?));
+    let column = |name: &str| Some(rows.column(&text, 0, &rows.firsts, wanted.position(&header.names, name)?));
     let columns = wanted.needs.fields.iter().map(|name| column(name));
     let chunk = Chunk::new(wanted, rows.firsts.len(), piece.first_line, columns);
     let sample = if chunk.present.len() < wanted.needs.fields.len() { header.names.clone() } else { Vec::new() };
@@ -74,6 +76,10 @@ impl Rows {
                 reject(NOT_UTF8);
             } else if broken.binary_search(&self.starts[first]).is_ok() {
                 reject("a quoted cell does not end with a closing quote; a quote inside one is written twice");
+            } else if let Some(cell) = self.header.dialect.ambiguous(&self.bytes[record.clone()]) {
+                reject(&format!(
+                    "`{cell}` is ambiguous beside a decimal comma; write numbers without thousands separators"
+                ));
             } else if !self.is_blank(record.clone()) {
                 if cells >= width && self.is_blank(offset(first + width)..record.end) {
                     firsts.push(first as u32);
@@ -87,6 +93,13 @@ impl Rows {
             first = next;
         }
         firsts
+    }
+
+    /// The text from one row to another, each given by its first cell, and its offset.
+    fn text(&self, from: u32, to: u32) -> (Cow<'_, str>, usize) {
+        let (start, end) =
+            (self.starts[from as usize] as usize, self.starts[to as usize + self.header.names.len()] as usize);
+        (text_of(&self.bytes[start..end]).0, start)
     }
 
     /// Gives the start and end of a column's cell, for the first cell of any row.
@@ -111,11 +124,11 @@ impl Rows {
         Some(self.header.dialect.text(raw, scratch)).filter(|text| !text.is_empty()).map_or(Cell::Null, Cell::Str)
     }
 
-    /// Reads a column. After each cell, those that are of the same plain kind are read in a loop for that kind alone.
-    fn column(&self, text: &str, column: usize) -> Column {
-        let (mut builder, mut scratch) = (ColumnBuilder::with_capacity(self.firsts.len()), String::new());
-        while let Some((&first, later)) = self.firsts[builder.len()..].split_first() {
-            builder.push(self.cell(text, 0, first, column, &mut scratch));
+    /// Reads a column of some rows. After each cell, those that are of the same plain kind are read in a loop for that kind alone.
+    fn column(&self, text: &str, base: usize, firsts: &[u32], column: usize) -> Column {
+        let (mut builder, mut scratch) = (ColumnBuilder::with_capacity(firsts.len()), String::new());
+        while let Some((&first, later)) = firsts[builder.len()..].split_first() {
+            builder.push(self.cell(text, base, first, column, &mut scratch));
             let cells = later.iter().copied().map(self.spans(column));
             match &mut builder {
                 ColumnBuilder::Int(items) => {
@@ -175,10 +188,27 @@ fn words(bytes: &[u8], cells: impl Iterator<Item = Range<usize>>, text: &mut Str
 impl Records for Rows {
     fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
         let (first, names, mut scratch) = (self.firsts[record], &self.header.names, String::new());
-        let (start, end) = (self.starts[first as usize] as usize, self.starts[first as usize + names.len()] as usize);
-        let (text, _) = text_of(&self.bytes[start..end]);
+        let (text, start) = self.text(first, first);
         for (column, name) in names.iter().enumerate() {
             field(name, self.cell(&text, start, first, column, &mut scratch));
         }
+    }
+
+    fn names(&self) -> Option<&[Name]> {
+        Some(&self.header.names)
+    }
+
+    fn columns(&self, records: &[u32], names: &[Name]) -> Vec<Column> {
+        let firsts: Vec<_> = records.iter().map(|&record| self.firsts[record as usize]).collect();
+        let Some((&least, &most)) = firsts.iter().min().zip(firsts.iter().max()) else {
+            return vec![Column::NULL; names.len()];
+        };
+        let ((text, base), known) = (self.text(least, most), &self.header.names);
+        let place = |(hint, name)| {
+            if known.get(hint) == Some(name) { Some(hint) } else { known.iter().position(|known| known == name) }
+        };
+        let column =
+            |place: Option<usize>| place.map_or(Column::NULL, |place| self.column(&text, base, &firsts, place));
+        names.iter().enumerate().map(place).map(column).collect()
     }
 }

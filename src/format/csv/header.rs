@@ -21,6 +21,8 @@ pub(super) struct Header {
     pub(super) names: Vec<Name>,
     /// For each column, whether it stays text.
     pub(super) text: Vec<bool>,
+    /// Whether lines end in a carriage return alone.
+    pub(super) lone_returns: bool,
 }
 
 /// One of the first records of a file.
@@ -31,7 +33,8 @@ struct Candidate {
 }
 
 impl Candidate {
-    /// Reads the record at `at` with whichever separator gives it the most cells, the first of them in a tie.
+    /// Reads the record at `at` with whichever separator gives it the most cells, the first of them in a tie. In TSV,
+    /// any tab wins.
     fn read(bytes: &[u8], at: usize, dialect: Dialect, separators: &[u8], ended: bool) -> Option<Candidate> {
         let with = |&separator: &u8| {
             let mut starts = vec![at];
@@ -49,7 +52,12 @@ impl Candidate {
             let cells = raw.iter().map(|raw| dialect.text(raw.trim(), &mut String::new()).trim().into()).collect();
             Some(Candidate { dialect, cells, end })
         };
-        separators.iter().rev().filter_map(with).max_by_key(|candidate| candidate.cells.len())
+        separators.iter().rev().filter_map(with).max_by_key(|candidate| {
+            (
+                candidate.dialect.separator == b'\t' && dialect.separator == b'\t' && candidate.cells.len() > 1,
+                candidate.cells.len(),
+            )
+        })
     }
 
     fn filled(&self) -> impl Iterator<Item = &String> {
@@ -64,7 +72,7 @@ impl Candidate {
 /// The header among the first records; none if more of them must be seen. Lines of one cell are a title if a line of
 /// several names follows, and otherwise the start of a file with one column.
 fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Candidate> {
-    let (mut separators, mut at) = (if format == Format::Tsv { &b"\t"[..] } else { b",;\t|" }, 0);
+    let (mut separators, mut at) = (if format == Format::Tsv { &b"\t,;|"[..] } else { b",;\t|" }, 0);
     if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', _, b'\r' | b'\n', ..] = bytes {
         (separators, at) = (&bytes[4..5], 6);
     }
@@ -107,11 +115,20 @@ fn distinct_names(mut cells: Vec<String>) -> Vec<Name> {
     cells.iter().zip(1..).map(name).collect()
 }
 
+pub(super) fn returns_to_line_feeds(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\r' { b'\n' } else { *byte });
+}
+
 impl Header {
     /// Takes the header off an input. It comes with a piece that holds no rows; an empty input has neither.
     pub(super) fn read(splitter: &mut Splitter, format: Format, wanted: &Wanted) -> io::Result<Option<(Header, Cut)>> {
-        let mut found = None;
+        let (mut found, mut lone_returns) = (None, false);
         let cut = splitter.next(|bytes, ended| {
+            let line_end = memchr::memchr2(b'\r', b'\n', bytes).map(|end| &bytes[end..]);
+            lone_returns |= matches!(line_end, Some([b'\r', next, ..]) if *next != b'\n');
+            if lone_returns {
+                returns_to_line_feeds(bytes);
+            }
             found = find(bytes, format, wanted, ended);
             found.as_ref().map_or(0, |header| header.end)
         })?;
@@ -124,13 +141,10 @@ impl Header {
         if has(char::REPLACEMENT_CHARACTER) || has('\0') {
             return Err(invalid(format!("the header cannot be read: {NOT_UTF8}")));
         }
-        if has('\r') && !has('\n') {
-            return Err(invalid("the lines end in a carriage return alone; convert them with `tr '\\r' '\\n'`"));
-        }
         let names = distinct_names(cells);
         let mut text = vec![false; names.len()];
         wanted.text.iter().filter_map(|name| wanted.position(&names, name)).for_each(|column| text[column] = true);
         let no_rows = Piece { bytes: Vec::new(), first_line: piece.first_line + piece.lines, lines: 0 };
-        Ok(Some((Header { dialect, names, text }, Cut::Piece(no_rows))))
+        Ok(Some((Header { dialect, names, text, lone_returns }, Cut::Piece(no_rows))))
     }
 }

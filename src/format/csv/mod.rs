@@ -24,8 +24,13 @@ pub(super) fn jobs(mut splitter: Splitter, format: Format, wanted: Arc<Wanted>) 
     Box::new(move || {
         let (header, cut) = match &known {
             Some(header) => {
-                let separator = header.dialect.separator;
-                (header, splitter.next(|bytes, ended| scan::whole_records(bytes, separator, ended))?)
+                let cut = splitter.next(|bytes, ended| {
+                    if header.lone_returns {
+                        header::returns_to_line_feeds(bytes);
+                    }
+                    scan::whole_records(bytes, header.dialect.separator, ended)
+                })?;
+                (header, cut)
             }
             None => match Header::read(&mut splitter, format, &wanted)? {
                 // A piece without rows reports the header's names, even if no row follows.

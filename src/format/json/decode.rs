@@ -28,7 +28,7 @@ pub(super) fn decode(piece: Piece, wanted: &Wanted, multiline: bool) -> Chunk {
     let (mut line, mut counted) = (piece.first_line, 0);
     loop {
         while scanner.eat(b'\n') {
-            line += 1;
+            line += u64::from(!multiline);
         }
         let start = scanner.at;
         if start == bytes.len() {

@@ -5,7 +5,7 @@
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
-use weir_operators::data::{Batch, Cell, Column, ColumnBuilder, Events, Name, Shape, Value};
+use weir_operators::data::{Batch, Cell, Column, ColumnBuilder, Events, Name, Rest, Shape, Value};
 
 /// Names in the order in which they turned up.
 #[derive(Debug, Default)]
@@ -51,6 +51,26 @@ impl Table {
                 first_width: shape.names.len(),
             };
         };
+        match rest.records.names().filter(|_| shape.removed.is_empty()) {
+            Some(names) => Table::by_column(batch, shape, rest, names),
+            None => Table::by_row(batch, shape, rest),
+        }
+    }
+
+    /// The table of records that all have the fields `original`.
+    fn by_column(batch: &Batch, shape: &Shape, rest: &Rest, original: &[Name]) -> Table {
+        let mut names = Names::default();
+        original.iter().chain(&shape.names).for_each(|name| _ = names.place(name));
+        let mut columns = rest.columns(original);
+        columns.resize(names.list.len(), Column::NULL);
+        for (name, column) in batch.fields.iter().filter(|(name, _)| shape.names.contains(name)) {
+            columns[names.place(name)] = column.clone();
+        }
+        Table { len: batch.len(), first_width: columns.len(), names: names.list, columns }
+    }
+
+    fn by_row(batch: &Batch, shape: &Shape, rest: &Rest) -> Table {
+        let len = batch.len();
         let (events, mut names, mut original) = (Events::new(batch, shape), Names::default(), Names::default());
         rest.visit(0, &mut |name, _| _ = original.place(name));
         events.visit(0, &mut |name, _| _ = original.get(name).map(|_| names.place(name)));

@@ -212,4 +212,16 @@ impl Records for Fields {
     fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
         self.names.iter().zip(&self.columns).for_each(|(name, column)| field(name, column.cell(record)));
     }
+
+    fn names(&self) -> Option<&[Name]> {
+        Some(&self.names)
+    }
+
+    fn columns(&self, records: &[u32], names: &[Name]) -> Vec<Column> {
+        let taken = Fields {
+            names: self.names.clone(),
+            columns: self.columns.iter().map(|column| column.take(records)).collect(),
+        };
+        names.iter().map(|name| taken.column(name, records.len(), &Wanted::default()).unwrap_or(Column::NULL)).collect()
+    }
 }

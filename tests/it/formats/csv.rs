@@ -87,6 +87,7 @@ fn files_as_people_save_them_read_like_a_clean_one() {
     let files = [
         "id,temp\na,1.5\nb,2\n",
         "\u{feff}id,temp\r\na,1.5\r\nb,2",
+        "id,temp\ra,1.5\rb,2\r",
         "id;temp\na;1,5\nb;2\n",
         "id\ttemp\na\t1.5\nb\t2\n",
         "id|temp\na|1.5\nb|2\n",
@@ -114,6 +115,26 @@ fn a_bad_row_costs_only_itself() {
     assert_eq!(lines(&chunks), [2, 9, 11]);
     let quote = "closing quote";
     assert_bad(&chunks, &[(4, "has 1 cell,"), (5, "has 3 cells"), (6, quote), (7, quote), (8, "UTF-8"), (10, quote)]);
+}
+
+#[test]
+fn a_point_that_may_group_thousands_is_not_guessed_at() {
+    let chunks = decode("a;b\n1,5;1.200\n1.5;1.200\n1,5;10.0.0.100\n", Format::Csv, &["b"]);
+    assert_eq!(column(&chunks, "b"), ["1.2", "\"10.0.0.100\""]);
+    assert_bad(&chunks, &[(2, "`1.200` is ambiguous")]);
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn text_that_meets_a_threshold_is_reported() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = "def stream S; def stream O; def variable most = 5; from S filter n > $most insert into O;";
+    std::fs::write(folder.path().join("p.wisdomql"), program).unwrap();
+    std::fs::write(folder.path().join("s.csv"), "n,note\n7,x\n\"1,234.50\",y\nn/a,z\n").unwrap();
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_weir"));
+    let output = command.current_dir(&folder).args(["run", "p.wisdomql", "--input", "S=s.csv"]).output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && said.contains("\"1,234.50\" in s.csv, first on line 3"), "{said}");
 }
 
 #[test]

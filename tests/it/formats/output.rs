@@ -3,9 +3,9 @@
 use std::fs;
 
 use weir::format::{Format, Writer, encode};
-use weir::operators::data::{Column, Shape};
+use weir::operators::data::{Batch, Column, Shape};
 
-use super::{batch, write};
+use super::{batch, decode, write};
 
 const GROWING: &str = "{\"a\":1}\n{\"a\":null}\n{\"c\":\"x,\\ny\",\"a\":2}\n{\"b\":[1,2],\"c\":0.5}";
 
@@ -22,6 +22,21 @@ fn the_header_has_every_field_however_the_rows_are_batched() {
     for step in 1..=4 {
         write(&path, &rows, &Shape::open().with(["n".into()]), step);
         assert_eq!(fs::read_to_string(&path).unwrap(), "a,n,c,b\n1,5,,\n,6,,\n2,7,\"x,\ny\",\n,8,0.5,\"[1,2]\"\n");
+    }
+}
+
+#[test]
+fn records_give_the_same_table_by_column_as_by_row() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, shape) = (folder.path().join("o.csv"), Shape::open().with(["n".into(), "a".into()]));
+    let parts = ["a,b\n1,x\n2,\n3,\"y,z\"\n", "a,b\n4,0.5\n5,true\n"]
+        .map(|text| decode(text, Format::Csv, &[]).remove(1).batch);
+    let mut rows = Batch::concat(parts.into()).take(&[4, 0, 3, 2, 1]);
+    rows.set(&"a".into(), Column::Same(9.into()));
+    let objects: Vec<_> = (0..rows.len()).map(|row| rows.row(row).rest).collect();
+    for rest in [rows.rest.clone(), Some(objects.into())] {
+        write(&path, &Batch { rest, ..rows.clone() }, &shape, 5);
+        assert_eq!(fs::read_to_string(&path).unwrap(), "a,b,n\n9,true,\n9,x,\n9,0.5,\n9,\"y,z\",\n9,,\n");
     }
 }
 
