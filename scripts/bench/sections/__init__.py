@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.report import Report
 from bench.runner import Runner
-from bench.sections import baselines, changes, keys, latency, pumps, scaling, shapes, size, throughput
+from bench.sections import apps, baselines, changes, keys, latency, pumps, scaling, shapes, size, throughput
 
 SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "throughput": ("Throughput and memory beside the peers", throughput.run),
@@ -19,5 +19,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "memory": ("Memory on ten times the events", size.memory),
     "keys": ("A million keys, and one hot key", keys.run),
     "pumps": ("Ten times the pumps", pumps.run),
+    "imports": ("Ten thousand filtered imports", apps.imports),
+    "deployments": ("Deploying and removing an app", apps.deployments),
     "shapes": ("Other shapes of input", shapes.run),
 }
