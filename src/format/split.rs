@@ -8,7 +8,7 @@ use super::source::Source;
 use super::{BadRow, LONGEST_RECORD};
 
 /// The size of a piece: small enough to stay in a core's cache, together with its columns.
-const PIECE: usize = 384 << 10;
+pub(crate) const PIECE: usize = 384 << 10;
 
 /// The most that a pipe gives at once.
 const PIPE_READ: usize = 64 << 10;
@@ -82,6 +82,8 @@ pub(crate) struct Splitter {
     taken: usize,
     /// The most bytes that a record may have.
     pub(crate) limit: usize,
+    /// The size of the next pieces of a file.
+    pub(crate) piece: usize,
 }
 
 impl Splitter {
@@ -95,6 +97,7 @@ impl Splitter {
             ended: false,
             taken: 0,
             limit: LONGEST_RECORD,
+            piece: PIECE,
         }
     }
 
@@ -152,7 +155,7 @@ impl Splitter {
         let held = self.pending.len();
         let room = self.limit - held;
         if self.source.size.is_some() {
-            let wanted = PIECE.saturating_sub(held).max(held).min(room);
+            let wanted = self.piece.saturating_sub(held).max(held).min(room);
             self.pending.reserve_exact(wanted);
             self.source.bytes.by_ref().take(wanted as u64).read_to_end(&mut self.pending)?;
         } else {

@@ -22,7 +22,7 @@ impl Host {
                 && app.streams.iter().any(|it| it.export.is_some()) =>
             {
                 let catalog = self.runtime.catalog().with(app.clone());
-                self.runtime.rehearse(&catalog, &app.name, &app.first_values(&App::default()))?;
+                self.runtime.rehearse(&catalog, |name| *name == app.name, &app.first_values(&App::default()))?;
             }
             None => {}
         }
@@ -62,8 +62,11 @@ impl Host {
         self.check_removal(old, new)?;
         let before = self.runtime.graph()?.clone();
         let mut losses = self.check_variables(old, new)?;
-        let plan =
-            self.runtime.rehearse(&self.runtime.catalog().with(new.clone()), &new.name, &new.first_values(old))?;
+        let plan = self.runtime.rehearse(
+            &self.runtime.catalog().with(new.clone()),
+            |name| *name == new.name,
+            &new.first_values(old),
+        )?;
         losses.extend(self.check_state(old, new, &before, &Graph::new(&plan).map_err(Error::refused)?)?);
         if losses.is_empty() {
             return Ok(());

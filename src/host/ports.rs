@@ -27,13 +27,13 @@ impl Host {
     /// Replaces the properties of an export.
     pub fn set_export(&mut self, stream: &str, properties: &[(Name, Value)]) -> Result<(), Error> {
         let settings = self.check_export(stream, properties)?;
-        self.runtime.set_terms(settings)
+        self.runtime.change_terms(settings)
     }
 
     /// Replaces the subscription of an import, its filter, or both at one position.
     pub fn set_import(&mut self, stream: &str, change: ImportChange<'_>) -> Result<(), Error> {
         let settings = self.check_import(stream, change)?;
-        self.runtime.set_terms(settings)
+        self.runtime.change_terms(settings)
     }
 
     /// The settings that give an export these properties, or why it cannot have them.

@@ -8,7 +8,7 @@ use weir_operators::data::Name;
 use super::decode_timed;
 use crate::format::LONGEST_RECORD;
 use crate::format::source::Source;
-use crate::format::split::{Cut, Splitter};
+use crate::format::split::{Cut, PIECE, Splitter};
 use crate::host::{Command, Entry, Segment};
 use crate::runtime::Line;
 
@@ -56,6 +56,7 @@ impl Reader {
         self.splitter.limit = LONGEST_RECORD;
         match cut {
             Cut::Piece(piece) => {
+                self.splitter.piece = piece_size(&piece.bytes);
                 let start = self.starts_clock.then_some(0);
                 self.starts_clock &= piece.bytes.trim_ascii().is_empty();
                 Box::new(move || decode_timed(piece.bytes, &file, piece.first_line, start))
@@ -67,6 +68,16 @@ impl Reader {
             }
         }
     }
+}
+
+/// The size for the pieces after this one. Each stream in a piece is a batch, which costs as much as a dozen events, so
+/// a log of hundreds of streams is cut into larger ones. Only a sample is looked at, and results do not depend on it.
+fn piece_size(bytes: &[u8]) -> usize {
+    const KEY: &[u8] = b"\"stream\"";
+    const SAMPLE: usize = 256;
+    let name = |at: usize| bytes[at + KEY.len()..].split(|&byte| byte == b'"').nth(1);
+    let streams: hashbrown::HashSet<_> = memchr::memmem::find_iter(bytes, KEY).take(SAMPLE).map(name).collect();
+    PIECE * (streams.len() * 8 / SAMPLE).max(1)
 }
 
 impl Iterator for Reader {

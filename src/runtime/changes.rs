@@ -42,7 +42,7 @@ impl Runtime {
         self.noted.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    fn note(&mut self, time: Option<i64>, settings: &[Setting]) {
+    pub(super) fn note(&mut self, time: Option<i64>, settings: &[Setting]) {
         if let Some(noted) = &mut self.noted {
             noted.extend(settings.iter().map(|setting| (time, setting.clone())));
         }

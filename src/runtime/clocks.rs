@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use weir_operators::control::Setting;
 use weir_operators::data::{Clock, Epoch, Name};
+use weir_operators::port::Term;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Clocks(Vec<Dial>);
@@ -87,16 +88,27 @@ impl Clocks {
         self.0[1..].iter().filter(owns).find(|dial| dial.date > dial.now()).map(|dial| (dial.app.clone(), dial.date))
     }
 
+    /// Whether a change to some app would have to wait.
+    pub fn any_date(&self) -> bool {
+        self.0[1..].iter().any(|dial| dial.date > dial.now())
+    }
+
+    /// The app for whose own clock an `earlier` change waits, and the time for one that must follow it.
+    pub fn date_behind(&self, earlier: impl Fn(&Setting) -> bool) -> Option<(Name, i64)> {
+        let waits = |dial: &&Dial| dial.schedule.values().flatten().flatten().any(&earlier);
+        self.0[1..].iter().find(waits).map(|dial| (dial.app.clone(), dial.date))
+    }
+
     /// The changes that wait for a clock, each with its time, soonest first.
     pub fn scheduled(&self, clock: usize) -> impl Iterator<Item = (i64, &Setting)> {
         self.0[clock].schedule.iter().flat_map(|(&time, groups)| groups.iter().flatten().map(move |one| (time, one)))
     }
 
-    /// Forgets an app's clock, and the changes scheduled for its variables.
+    /// Forgets an app's clock, and the changes scheduled for its variables and its ports.
     pub fn remove(&mut self, app: &Name, variable_prefix: &str) {
         self.0.retain(|dial| dial.app != *app || dial.app.is_empty());
-        for settings in self.0[Clocks::SHARED].schedule.values_mut().flatten() {
-            settings.retain(|setting| !setting.variable.starts_with(variable_prefix));
+        for settings in self.0.iter_mut().flat_map(|dial| dial.schedule.values_mut()).flatten() {
+            settings.retain(|it| !Term::row(it).map_or(&it.variable, |(_, port)| port).starts_with(variable_prefix));
         }
     }
 

@@ -216,7 +216,7 @@ impl Runtime {
             let (step, due) = self.clocks.take_due(clock, time);
             let offset = self.take_positions(1) - self.open.epoch.positions.start;
             self.clocks.tick(clock, offset as usize, &[step]);
-            due.into_iter().for_each(|settings| self.set(settings));
+            due.into_iter().try_for_each(|settings| self.set_due(settings))?;
         }
         Ok(())
     }

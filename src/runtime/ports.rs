@@ -4,6 +4,7 @@ use weir_operators::broker::{Terms, Wiring};
 use weir_operators::control::Setting;
 use weir_operators::data::Name;
 use weir_operators::dataflow::Failed;
+use weir_operators::expr::list;
 use weir_operators::plan::Plan;
 use weir_operators::port::Term;
 
@@ -29,8 +30,44 @@ impl Runtime {
         Ok(self.wiring.terms())
     }
 
-    /// Applies settings of terms, all at one position, unless they close a cycle.
-    pub fn set_terms(&mut self, settings: Vec<Setting>) -> Result<(), Error> {
+    /// Applies a user's settings of terms, all at one position, unless they close a cycle. If they concern an export
+    /// whose app [dates its changes](Runtime::date_changes), they wait for that date, behind others for the same port.
+    pub fn change_terms(&mut self, settings: Vec<Setting>) -> Result<(), Error> {
+        let mut date = None;
+        if self.clocks.any_date() {
+            self.terms()?;
+            let exports = self.wiring.concerned(&settings).map_err(Error::refused)?;
+            let same_port =
+                |earlier: &Setting| Term::row(earlier).is_some() && settings.iter().any(|it| it.scope == earlier.scope);
+            date = self.clocks.date_behind(same_port).or_else(|| exports.iter().find_map(|it| self.clocks.date_of(it)));
+        }
+        match date {
+            Some((app, time)) => self.schedule(Some(&app), time, settings),
+            None => {
+                self.set_terms(settings.clone())?;
+                self.note(None, &settings);
+            }
+        }
+        Ok(())
+    }
+
+    /// Applies settings whose time has come. Terms are checked again, since the ports may have changed.
+    pub(super) fn set_due(&mut self, mut settings: Vec<Setting>) -> Result<(), Failed> {
+        if settings.first().and_then(Term::row).is_none() {
+            self.set(settings);
+            return Ok(());
+        }
+        settings.retain(|it| Term::row(it).is_some_and(|(term, key)| self.wiring.terms().ports().has(term, key)));
+        let text = list(settings.iter().filter_map(|setting| setting.value.as_ref()));
+        match self.set_terms(settings) {
+            Ok(()) => {}
+            Err(Error::Refused(cause)) => self.reject(None, text, cause.brief()),
+            Err(Error::Failed(failed)) => return Err(failed),
+        }
+        self.graph().map(drop)
+    }
+
+    fn set_terms(&mut self, settings: Vec<Setting>) -> Result<(), Error> {
         let wiring = self.wiring()?;
         if wiring.terms().could_loop(&settings) && wiring.steers_relays() {
             self.terms()?;
@@ -54,9 +91,14 @@ impl Runtime {
         self.wiring.foresee(&values, &changed).map_err(Error::refused)
     }
 
-    /// The plan that `catalog` would have in place of the present one. It is refused if `app` would be on a cycle of
-    /// connections. `fresh` has the first values of the variables that are new.
-    pub fn rehearse(&mut self, catalog: &Catalog, app: &str, fresh: &[Setting]) -> Result<Plan, Error> {
+    /// The plan that `catalog` would have in place of the present one. It is refused if a `chosen` app would be on a
+    /// cycle. `fresh` has the first values of the variables that are new.
+    pub fn rehearse(
+        &mut self,
+        catalog: &Catalog,
+        chosen: impl Fn(&Name) -> bool,
+        fresh: &[Setting],
+    ) -> Result<Plan, Error> {
         if self.may_steer() {
             self.terms()?;
         }
@@ -65,7 +107,7 @@ impl Runtime {
         let changed: Vec<_> = fresh.iter().map(|setting| &setting.variable).collect();
         let mut values = self.values_of(wiring.levers(&changed).into_iter().filter(|name| !changed.contains(&name)))?;
         values.extend_from_slice(fresh);
-        wiring.refuse_loops(app).and_then(|()| wiring.foresee(&values, &changed)).map_err(Error::refused)?;
+        wiring.refuse_loops(chosen).and_then(|()| wiring.foresee(&values, &changed)).map_err(Error::refused)?;
         Ok(plan)
     }
 

@@ -47,7 +47,8 @@ impl Database {
     pub(super) fn traffic(&self, name: &ObjectName, object: &Object) -> (bool, bool) {
         let users = || self.pumps.users(name).map(|(_, user)| user);
         let is_written = users().any(|user| user.target.as_ref().is_some_and(|(target, _)| target == name));
-        (users().any(|user| user.sources.contains(name)), is_written || object.written)
+        let (exports, imports) = object.port_kinds();
+        (exports || users().any(|user| user.sources.contains(name)), imports || is_written || object.written)
     }
 
     /// A stream; or the way into a table, which is a stream that adds its rows to it.
@@ -68,7 +69,7 @@ impl Database {
             entry: entry(object),
             exit: vec![Arc::new(Select(object.columns.iter().map(shown).collect()))],
             written: object.written,
-            ..StreamDef::default()
+            ..object.ports(&App { name: name.schema.clone(), ..App::default() }, name).unwrap_or_default()
         }
     }
 }

@@ -106,3 +106,12 @@ impl From<Failed> for Mistake {
         Mistake(Box::new(Parts { diagnostic: Diagnostic::error(failed.0), span: None, fatal: true }))
     }
 }
+
+impl From<Error> for Mistake {
+    fn from(error: Error) -> Mistake {
+        match error {
+            Error::Refused(diagnostics) => Mistake::new(diagnostics.brief()),
+            Error::Failed(failed) => failed.into(),
+        }
+    }
+}

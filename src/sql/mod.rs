@@ -17,6 +17,7 @@ mod lower;
 mod mistake;
 mod objects;
 mod once;
+mod ports;
 mod pumps;
 mod relation;
 mod session;

@@ -20,6 +20,7 @@ use crate::operator::{Context, Effects, Operator};
 use crate::plan::Clause;
 use crate::port::{Export, ORIGIN, Term};
 use crate::rules::{Derived, Follower};
+use crate::subscription::Schema;
 
 /// Connects some exports to some readers.
 #[derive(Debug)]
@@ -53,7 +54,7 @@ impl Clause for Broker {
     }
 
     fn needs(&self, _port: usize, after: &Needs) -> Needs {
-        let fields = after.fields.iter().chain(&self.attributes).filter(|name| *name != ORIGIN);
+        let fields = after.fields.iter().chain(&self.attributes).filter(|name| !is_origin(name));
         Needs { fields: fields.cloned().collect(), all: true }
     }
 
@@ -122,9 +123,14 @@ impl Board {
     }
 }
 
+/// SQL reads it in upper case.
+fn is_origin(name: &str) -> bool {
+    name.eq_ignore_ascii_case(ORIGIN)
+}
+
 /// Reads an attribute of exported events, and keeps it as a column if it was not one.
 fn attribute(batch: &mut Batch, export: &Export, name: &Name) -> Column {
-    if name == ORIGIN {
+    if is_origin(name) {
         return Column::Same(export.stream.clone().into());
     }
     if let Some(column) = batch.own_column(name) {
@@ -205,7 +211,7 @@ impl Broker {
             let reader = &self.ports.readers[self.readers[port]];
             if reader.import.schema.is_some() && export.schema.is_none() {
                 // The columns were read by exact name, and the import reads its own in any letter case.
-                share.fields.retain(|(name, _)| name == ORIGIN);
+                share.fields.retain(|(name, _)| is_origin(name));
             }
             share.extend_paths(&Path::default().with(reader.turn));
             effects.batches.push((port, share));
@@ -218,12 +224,14 @@ fn imported(mut batch: Batch, export: &Export, shape: &Arc<Shape>, needs: &Needs
     if !(shape.open && shape.names.is_empty() && shape.removed.is_empty()) {
         batch.rest = Some(Rest::new(Arc::new(Written { batch: batch.clone(), shape: shape.clone() }), batch.len()));
     }
-    if export.schema.is_some() {
+    if let Some(Schema(declared)) = &export.schema {
         needs.fields.iter().for_each(|name| drop(attribute(&mut batch, export, name)));
+        batch.fields.retain(|(name, _)| declared.iter().any(|(declared, _)| same_letters(declared, name)));
     }
     batch.fields.retain(|(name, _)| needs.fields.contains(name));
-    if needs.all || needs.fields.contains(ORIGIN) {
-        batch.set(&ORIGIN.into(), Column::Same(export.stream.clone().into()));
+    let whole = needs.all.then(|| Name::new_static(ORIGIN));
+    for name in needs.fields.iter().filter(|name| is_origin(name)).chain(&whole) {
+        batch.set(name, Column::Same(export.stream.clone().into()));
     }
     batch
 }

@@ -112,7 +112,8 @@ impl Ports {
         self.export_by_key.keys().map(|key| (Term::Properties, key)).chain(imports)
     }
 
-    pub(super) fn has(&self, term: Term, key: &str) -> bool {
+    /// Whether there is a port with this key that can have this term.
+    pub fn has(&self, term: Term, key: &str) -> bool {
         if term == Term::Properties {
             self.export_by_key.contains_key(key)
         } else {

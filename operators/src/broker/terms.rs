@@ -10,6 +10,7 @@ use super::connections::Connections;
 use crate::control::Setting;
 use crate::data::{Name, Value};
 use crate::port::Term;
+use crate::subscription::Properties;
 
 /// The terms of all ports, and the connections of the readers that lead to exports.
 #[derive(Default)]
@@ -99,6 +100,22 @@ impl Terms {
             [&self.ports.exports[start].stream].into_iter().chain(steps.flat_map(names)).map(Name::as_str).collect();
         names.reverse();
         Err(format!("this would close a cycle: {}", names.join(" -> ")))
+    }
+
+    /// The exports that these settings are for, and those that the readers that they are for subscribe to.
+    pub(super) fn reached_by(&self, settings: &[Setting]) -> Vec<Name> {
+        let (own, imports): (Vec<_>, Vec<_>) =
+            settings.iter().filter_map(Term::row).partition(|(term, _)| *term == Term::Properties);
+        let mut streams: Vec<_> = own.into_iter().map(|(_, key)| key.clone()).collect();
+        for reader in imports.into_iter().flat_map(|(_, key)| self.ports.readers_of(key)) {
+            let subscription = Term::Subscription.parse(self.of_reader(Term::Subscription, reader)).unwrap_or_default();
+            let wanted = self.ports.exports.iter().filter(|export| {
+                let properties = Properties::from_value(self.get(Term::Properties, &export.stream));
+                self.ports.readers[reader].import.wants(&subscription, export, &properties)
+            });
+            streams.extend(wanted.map(|export| export.stream.clone()));
+        }
+        streams
     }
 
     /// Exports of which one is on any loop that these settings close.

@@ -97,6 +97,15 @@ impl Wiring {
         }))
     }
 
+    /// Fails if changes of terms would close a loop. Otherwise returns the exports whose events they can redirect.
+    pub fn concerned(&mut self, settings: &[Setting]) -> Result<Vec<Name>, String> {
+        let mut exports = self.terms.reached_by(settings);
+        let undo = self.terms.try_apply(settings)?;
+        exports.extend(self.terms.reached_by(settings));
+        self.terms.apply(&undo);
+        Ok(exports)
+    }
+
     /// Whether any term follows a variable, and so can change without the sequencer's knowing.
     pub fn is_steered(&self) -> bool {
         !self.steered.is_empty()
@@ -139,9 +148,9 @@ impl Wiring {
         Ok(())
     }
 
-    /// Fails if one of the exports of an app is on a loop.
-    pub fn refuse_loops(&self, app: &str) -> Result<(), String> {
-        let mut exports = self.terms.ports.exports.iter().enumerate().filter(|(_, export)| export.app == app);
+    /// Fails if one of the exports of the chosen apps is on a loop.
+    pub fn refuse_loops(&self, chosen: impl Fn(&Name) -> bool) -> Result<(), String> {
+        let mut exports = self.terms.ports.exports.iter().enumerate().filter(|(_, export)| chosen(&export.app));
         exports.try_for_each(|(export, _)| self.terms.refuse_loop(export))
     }
 

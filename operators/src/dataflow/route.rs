@@ -81,3 +81,15 @@ pub fn error_row(Rejection { text, cause, .. }: Rejection, origin: Option<(&Name
         ("query".into(), query.cloned().into()),
     ])
 }
+
+/// Joins the batches that reach a stream if they are many and small, as those from thousands of imports are.
+pub(super) fn gather(node: &Node, inputs: Vec<(usize, Batch)>) -> Vec<(usize, Batch)> {
+    const MANY: usize = 8;
+    const SMALL: usize = 32;
+    let is_scattered =
+        inputs.len() > MANY && inputs.iter().map(|(_, batch)| batch.len()).sum::<usize>() < SMALL * inputs.len();
+    match node.role == Role::Stream && is_scattered {
+        true => vec![(0, Batch::merge(inputs.into_iter().map(|(_, batch)| batch).collect()))],
+        false => inputs,
+    }
+}

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use hashbrown::HashMap;
 
 use super::flight::{Content, Flight, Parcel, Save, note_deadline};
-use super::route::{dispatch, divide, worker_of_key};
+use super::route::{dispatch, divide, gather, worker_of_key};
 use super::{Failed, Rendering, SavedState, Snapshot, cycle, speculate};
 use crate::control::{Change, Control};
 use crate::data::{Batch, Epoch, Name, Path, StampRef};
@@ -161,7 +161,7 @@ impl Site {
             let node = &graph.nodes[unit.nodes[0]];
             self.run_node(
                 node,
-                mail.into_iter().map(|(_, port, batch)| (port, batch)).collect(),
+                gather(node, mail.into_iter().map(|(_, port, batch)| (port, batch)).collect()),
                 epoch,
                 end,
                 &mut effects,

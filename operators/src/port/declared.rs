@@ -2,11 +2,12 @@
 
 use std::fmt;
 
+use super::ORIGIN;
 use crate::clause::same_letters;
 use crate::control::{Control, Scope, Setting};
 use crate::data::{Cell, Json, Name, StampRef, Value};
 use crate::expr::Expr;
-use crate::subscription::{Expression, Properties, Schema};
+use crate::subscription::{Expression, Kind, Properties, Schema};
 
 /// An exported stream.
 #[derive(Clone, Debug, Default)]
@@ -89,7 +90,7 @@ impl Term {
     }
 
     /// The term and the port that a setting is for, if it is for one.
-    pub(crate) fn row(setting: &Setting) -> Option<(Term, &Name)> {
+    pub fn row(setting: &Setting) -> Option<(Term, &Name)> {
         Term::of(&setting.variable).zip(setting.scope.key.as_ref())
     }
 
@@ -131,7 +132,11 @@ impl Import {
         }
         let expression = term.parse(text)?;
         let schema = self.schema.as_ref().filter(|_| term == Term::Filter);
-        schema.map_or(Ok(()), |schema| schema.check(&expression)).map_err(|cause| format!("bad filter: {cause}"))?;
+        let readable =
+            |Schema(own): &Schema| Schema(own.iter().cloned().chain([(ORIGIN.into(), Kind::Text)]).collect());
+        schema
+            .map_or(Ok(()), |schema| readable(schema).check(&expression))
+            .map_err(|cause| format!("bad filter: {cause}"))?;
         Ok(expression)
     }
 

@@ -51,7 +51,8 @@ impl Schema {
         }
         match (kind, literal) {
             (Kind::Boolean, Value::Bool(_))
-            | (Kind::Text | Kind::Time, Value::Str(_))
+            | (Kind::Text, Value::Str(_))
+            | (Kind::Time, Value::Int(_))
             | (Kind::Integer | Kind::Float, Value::Int(_) | Value::Float(_) | Value::Big(_)) => Ok(()),
             _ => Err(format!("`{name}` is of type {kind}, and {} is not", Literal(literal.cell()))),
         }

@@ -7,11 +7,11 @@ use super::Run;
 use crate::catalog::Dialect;
 use crate::sql::apps::STREAM_OPTIONS;
 use crate::sql::bind::{Binding, Variables, rename};
-use crate::sql::foreign;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::{Foreign, Object, ObjectName, OptionList, Server, View};
 use crate::sql::syntax::{Assignment, Creation, Kind, Text, fold};
 use crate::sql::types::Type;
+use crate::sql::{foreign, ports};
 
 /// The most columns in a stream or table.
 const MOST_COLUMNS: usize = 4096;
@@ -119,6 +119,7 @@ impl Run<'_> {
         for option in &creation.options {
             check_option(option, &object).map_err(|mistake| option.place(mistake))?;
         }
+        self.check_ports(name, &object)?;
         Ok(object)
     }
 
@@ -129,7 +130,11 @@ impl Run<'_> {
             .iter()
             .flat_map(|defined| &defined.options)
             .filter(|(key, _)| own.iter().all(|(other, _)| other != key));
-        foreign::foreign(server.clone(), kind, &inherited.chain(own).cloned().collect())
+        foreign::foreign(
+            server.clone(),
+            kind,
+            &inherited.chain(own).filter(|(key, _)| ports::key(key).is_none()).cloned().collect(),
+        )
     }
 
     /// A view, with the objects that it uses. `text` is its text, in the place that mistakes are to point at.
@@ -216,10 +221,11 @@ fn check_option(option: &Assignment, stream: &Object) -> Outcome<()> {
     match (fold(&option.name).as_str(), option.value.as_deref().unwrap_or_default()) {
         ("LATENESS", "all") | ("TIME", _) => Ok(()),
         ("LATENESS" | "IDLE", duration) => crate::duration::parse_millis(duration).map(drop).map_err(Mistake::new),
-        _ if stream.foreign.is_some() => Ok(()),
+        (other, _) if stream.foreign.is_some() || ports::key(other).is_some() => Ok(()),
         (other, _) => {
-            let hint = format!("a stream takes {}", STREAM_OPTIONS.join(", "));
-            Err(Mistake::unsupported(format!("the option `{other}`")).hint(hint).suggest(other, STREAM_OPTIONS))
+            let hint = format!("a stream takes {}, and the options of exports and imports", STREAM_OPTIONS.join(", "));
+            let known = STREAM_OPTIONS.into_iter().chain(ports::keys());
+            Err(Mistake::unsupported(format!("the option `{other}`")).hint(hint).suggest(other, known))
         }
     }
 }

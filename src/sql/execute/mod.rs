@@ -10,6 +10,7 @@ mod define;
 mod drop;
 mod pump;
 mod rows;
+mod stream;
 
 use weir_operators::control::Setting;
 use weir_operators::data::Name;
@@ -54,6 +55,8 @@ struct Run<'r> {
     /// Whether statements that read or write rows are only checked; and whether one has been met.
     rehearsing: bool,
     skipped_rows: bool,
+    /// Whether the statements are those of a file.
+    in_script: bool,
 }
 
 impl Database {
@@ -77,6 +80,7 @@ impl Database {
         parameters: &[Option<Name>],
     ) -> Vec<Result<Reply, Error>> {
         let (mut run, mut outcomes, mut warned) = (Run::new(self, runtime, session, parameters), Vec::new(), 0);
+        run.in_script = file != STATEMENT;
         let mut statements = syntax::statements(text);
         while let Some(statement) = statements.next() {
             match run.statement(statement) {
@@ -103,7 +107,7 @@ impl Database {
     /// Runs a script in the shared session, unless it has mistakes, which are all reported. Returns the warnings.
     pub fn load(&mut self, runtime: &mut Runtime, file: &str, text: &str) -> Result<Vec<Diagnostic>, Error> {
         let before = self.clone();
-        let mut run = Run { rehearsing: true, ..Run::new(self, runtime, SHARED_SESSION, &[]) };
+        let mut run = Run { rehearsing: true, in_script: true, ..Run::new(self, runtime, SHARED_SESSION, &[]) };
         let mut mistakes = Diagnostics::default();
         for statement in syntax::statements(text) {
             if let Err(mistake) = run.statement(statement) {
@@ -114,6 +118,7 @@ impl Database {
                 break;
             }
         }
+        mistakes.0.extend(run.refuse_cycles().err().map(|mistake| mistake.placed(file, text)));
         if run.session.transaction.is_some() {
             run.warn(Mistake::warning(format!("{file} ends inside a transaction")).hint("its changes wait for COMMIT"));
         }
@@ -186,6 +191,7 @@ impl<'r> Run<'r> {
             warnings,
             rehearsing: false,
             skipped_rows: false,
+            in_script: false,
         };
         run.catch_up();
         run
@@ -211,7 +217,11 @@ impl<'r> Run<'r> {
                 );
             } else if matches!(
                 statement,
-                Statement::Create(_) | Statement::Drop(_) | Statement::Insert(_) | Statement::Revise(_)
+                Statement::Create(_)
+                    | Statement::Drop(_)
+                    | Statement::Insert(_)
+                    | Statement::Revise(_)
+                    | Statement::AlterStream(..)
             ) {
                 self.warn(
                     Mistake::warning("this takes effect at once, and ROLLBACK does not undo it")
@@ -230,14 +240,19 @@ impl<'r> Run<'r> {
                 )
             }
             Statement::Create(creation) if creation.kind == Kind::Pump => {
-                self.create_pump(creation).map(|()| "CREATE PUMP")?.into()
+                self.without_cycles(false, |run| run.create_pump(creation)).map(|()| "CREATE PUMP")?.into()
             }
-            Statement::Create(creation) => {
-                self.create(&creation).map(|()| format!("CREATE {}", creation.kind.keywords()))?
-            }
+            Statement::Create(creation) => self
+                .without_cycles(creation.options.iter().any(|it| super::ports::key(&it.name).is_some()), |run| {
+                    run.create(&creation)
+                })
+                .map(|()| format!("CREATE {}", creation.kind.keywords()))?,
             Statement::Drop(removal) => self.drop(&removal).map(|()| format!("DROP {}", removal.kind.keywords()))?,
             Statement::AlterPump(pumps, alteration, at) => {
                 self.alter_pumps(&pumps, alteration, at).map(|()| "ALTER PUMP")?.into()
+            }
+            Statement::AlterStream(stream, assignments) => {
+                self.alter_stream(&stream, &assignments).map(|()| "ALTER STREAM")?.into()
             }
             Statement::AlterSession(assignments) => self.alter_session(assignments).map(|()| "ALTER SESSION")?.into(),
             Statement::SetSchema(schema) => {

@@ -93,12 +93,17 @@ impl<'a> Parser<'a, '_> {
             self.cursor.expect("SET")?;
             return self.assignments().map(Statement::AlterSession);
         }
+        if self.cursor.eat("STREAM") {
+            let stream = reference(&mut self.cursor, Kind::Stream)?;
+            self.cursor.expect("SET")?;
+            return Ok(Statement::AlterStream(stream, self.assignments()?));
+        }
         if !self.cursor.eat("PUMP") {
             let span = self.cursor.span();
             let what = self.cursor.rest().text;
             return Err(Mistake::unsupported(format!("`ALTER {what:.60}`"))
                 .at(span)
-                .hint("ALTER a PUMP or the SESSION"));
+                .hint("ALTER a PUMP, a STREAM or the SESSION"));
         }
         let pumps = self.cursor.list(pumps)?;
         let alteration = match () {

@@ -18,6 +18,8 @@ pub enum Statement<'a> {
     Drop(Removal),
     /// `ALTER PUMP`, with the time of its `AT`.
     AlterPump(Vec<Pumps>, Alteration, Option<i64>),
+    /// `ALTER STREAM ... SET`.
+    AlterStream(Reference, Vec<Assignment>),
     /// `ALTER SESSION SET`.
     AlterSession(Vec<Assignment>),
     /// `SET SCHEMA`.

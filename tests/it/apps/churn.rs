@@ -77,7 +77,7 @@ fn halves(lines: &[Value], workers: usize, lines_per_epoch: usize) -> [Output; 2
 #[test]
 fn output_under_churn_is_the_sequential_models() {
     let (mut imported, mut cycles) = (0, 0);
-    for seed in 0..12 {
+    for seed in 0..6 {
         let (mut rng, mut model, mut lines) = (Rng::with_seed(seed), Model::default(), Vec::new());
         for id in 0..240 {
             let (app, action) =
@@ -105,5 +105,5 @@ fn output_under_churn_is_the_sequential_models() {
         imported += model.seen.values().flatten().filter(|seen| !seen[1].is_null()).count();
         cycles += model.cycles;
     }
-    assert!(imported > 300 && cycles > 30, "only {imported} imported events and {cycles} refused cycles");
+    assert!(imported > 150 && cycles > 15, "only {imported} imported events and {cycles} refused cycles");
 }

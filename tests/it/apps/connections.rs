@@ -256,3 +256,33 @@ fn indexed_filters_pass_what_testing_each_one_passes() {
         assert_eq!(ids(&output, &format!("to.S{n}")), json!(expected), "{text}");
     }
 }
+
+#[test]
+fn on_event_time_a_change_spares_the_events_that_were_accepted_before_it() {
+    let exporter = "@config(time='id', lateness='1s') @export(n=1) def stream S;";
+    let mut system = System::start(
+        2,
+        &[("a.wisdomql", exporter), ("to.wisdomql", "@import(subscription='n == 1') def stream Feed;")],
+    );
+    system.host.order_by_event_time().unwrap();
+    let (none, again) =
+        (json!({"import": "Feed", "subscription": ""}), json!({"import": "Feed", "subscription": "n > 0"}));
+    system.feed(
+        &log(&[event("S", 20), none, event("S", 10), event("S", 30), again, event("S", 40), json!({"end": true})]),
+        2,
+    );
+    assert_eq!(ids(&system.take(), "to.Feed"), json!([10, 20, 40]));
+}
+
+#[test]
+fn the_example_runs() {
+    let programs = [
+        ("gauges.wisdomql", include_str!("../../../examples/harbour/gauges.wisdomql")),
+        ("watch.wisdomql", include_str!("../../../examples/harbour/watch.wisdomql")),
+    ];
+    let output = crate::harness::run_all(&programs, include_str!("../../../examples/harbour/day.jsonl"));
+    assert_eq!(
+        output.0["watch.Peaks"],
+        [r#"{"_export":"gauges.North","peak":3.1}"#, r#"{"_export":"gauges.North","peak":4.4,"flood":true}"#]
+    );
+}

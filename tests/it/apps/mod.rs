@@ -6,6 +6,8 @@ mod deploying;
 mod languages;
 mod model;
 mod ports;
+#[cfg(feature = "sql")]
+mod sql;
 mod steering;
 
 use serde_json::{Value, json};
