@@ -34,6 +34,10 @@ pub struct Generator {
     rng: Rng,
     /// Whether keyed variables may be read. After a pattern their key is found by other rules.
     keyed: bool,
+    /// Whether to prefer what is keyed by `k`, so that feedback can run on several workers.
+    by_key: bool,
+    /// The streams that get events, from the log or from the queries so far.
+    fed: Vec<usize>,
 }
 
 fn field(name: impl Into<String>) -> Operand {
@@ -50,7 +54,7 @@ fn copy(source: Operand, name: &'static str) -> Clause {
 
 impl Generator {
     pub fn new(seed: u64) -> Generator {
-        Generator { rng: Rng::with_seed(seed), keyed: true }
+        Generator { rng: Rng::with_seed(seed), keyed: true, by_key: seed.is_multiple_of(5), fed: (0..INPUTS).collect() }
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -66,7 +70,7 @@ impl Generator {
     }
 
     fn variable(&mut self, plain: [&'static str; 2], keyed: &'static str) -> &'static str {
-        if self.keyed && self.chance(30) { keyed } else { self.pick(&plain) }
+        if self.keyed && (self.by_key || self.chance(30)) { keyed } else { self.pick(&plain) }
     }
 
     fn value(&mut self) -> Value {
@@ -100,7 +104,7 @@ impl Generator {
                 let mut sides = [field(self.pick(&["x", "x", "y", "j"])), other(self)];
                 self.rng.shuffle(&mut sides);
                 let [left, right] = sides;
-                Condition::Compare(left, self.pick(&["==", "!=", "<", "<=", ">", ">="]), right)
+                Condition::Compare(left, self.pick(&["==", "!=", "!=", "<", "<=", "<=", ">", ">=", ">="]), right)
             }
         }
     }
@@ -158,8 +162,8 @@ impl Generator {
             false => this.operand(),
         };
         let mut step = || Step {
-            stream: if self.chance(70) { self.rng.usize(..INPUTS) } else { self.rng.usize(..=highest) },
-            condition: self.chance(70).then(|| self.condition(&mut other)),
+            stream: if self.chance(70) { self.rng.usize(..INPUTS) } else { highest },
+            condition: self.chance(55).then(|| self.condition(&mut other)),
             alias: aliases.next().unwrap(),
         };
         let sides: Vec<Vec<_>> = shape.iter().map(|&steps| (0..steps).map(|_| step()).collect()).collect();
@@ -175,7 +179,7 @@ impl Generator {
 
     /// A pattern, and clauses that give its matches the usual fields.
     fn pattern(&mut self, highest: usize) -> (Pattern, Vec<Clause>) {
-        let (len, per_key, mut matched) = (self.rng.usize(1..5), self.chance(40), Vec::new());
+        let (len, per_key, mut matched) = (self.pick(&[1, 2, 2, 2, 3, 3, 4]), self.chance(35), Vec::new());
         self.keyed = per_key;
         let mut stages: Vec<_> = (0..len).map(|index| self.stage(highest, index, &mut matched)).collect();
         if matched.is_empty() {
@@ -205,16 +209,17 @@ impl Generator {
     }
 
     fn query(&mut self, forward: bool) -> (usize, Query) {
-        let from = if self.chance(55) { self.rng.usize(..INPUTS) } else { self.rng.usize(..STREAMS - 2) };
+        let from = self.fed[self.rng.usize(..self.fed.len())];
         self.keyed = true;
-        let (source, mut clauses) = match self.chance(25) {
+        let (source, mut clauses) = match !self.by_key && self.chance(35) {
             true => {
                 let (pattern, clauses) = self.pattern(from);
                 (Source::Pattern(pattern), clauses)
             }
             false => (Source::Stream(from), Vec::new()),
         };
-        (0..self.rng.usize(..5)).for_each(|_| self.add_clause(&mut clauses));
+        clauses.extend(self.by_key.then(|| Clause::Partition { keys: vec!["k"], unordered: false }));
+        (0..self.rng.usize(..4)).for_each(|_| self.add_clause(&mut clauses));
         let target = if !forward && self.chance(25) {
             let variable = if self.chance(50) {
                 self.variable(["u", "v"], "keyed")
@@ -228,30 +233,31 @@ impl Generator {
             clauses.push(copy(Operand::Plus(Box::new([field("h"), number(1)])), "h"));
             Target::Insert(self.rng.usize(..=from))
         } else {
-            Target::Insert(self.rng.usize(INPUTS.max(from + 1)..STREAMS))
+            let into = self.rng.usize(INPUTS.max(from + 1)..STREAMS);
+            self.fed.extend((into < STREAMS - 2).then_some(into));
+            Target::Insert(into)
         };
         (from, Query { source, clauses, target })
     }
 
     pub fn program(&mut self) -> Program {
         let forward = self.chance(30);
-        let mut queries = self.some(6, |this| this.query(forward));
+        let mut queries: Vec<_> = (0..self.rng.usize(2..8)).map(|_| self.query(forward)).collect();
+        self.rng.shuffle(&mut queries);
         queries.sort_by_key(|(from, _)| if forward { *from } else { 0 });
         let mut queries: Vec<_> = queries.into_iter().map(|(_, query)| query).collect();
-        // Every stream shows in the output, and no input is left unread.
-        for stream in (0..STREAMS - 1).filter(|&stream| stream < INPUTS || self.chance(60)) {
-            let shown = ["u", "keyed", "short"].map(|name| copy(Operand::Variable(name), name));
-            let clauses = if stream < INPUTS { vec![Clause::Select(vec!["n"])] } else { shown.into() };
+        // The streams in between show in the output too, with the variables as they were then.
+        for stream in (INPUTS..STREAMS - 2).filter(|_| self.chance(80)) {
+            let clauses = ["u", "keyed", "short"].map(|name| copy(Operand::Variable(name), name)).into();
             queries.push(Query { source: Source::Stream(stream), clauses, target: Target::Insert(STREAMS - 1) });
         }
         Program(queries)
     }
 
-    fn event(&mut self, serial: usize, time: i64) -> Event {
+    fn event(&mut self, keys: &[Value], serial: usize, time: i64) -> Event {
         let mut event = Event::new();
-        let keys = [json!(1), json!(1), json!(2), json!(2.0), json!("a"), json!("a"), json!("1"), Value::Null];
         let own_time = if self.chance(3) { Value::Null } else { (time - self.rng.i64(0..3)).into() };
-        let values = [self.pick(&keys), self.rng.i64(0..4).into(), self.value(), self.value(), serial.into(), own_time];
+        let values = [self.pick(keys), self.rng.i64(0..4).into(), self.value(), self.value(), serial.into(), own_time];
         ["k", "j", "x", "y", "n", "t"].into_iter().zip(values).for_each(|(name, value)| put(&mut event, name, value));
         put(&mut event, "h", 0.into());
         event
@@ -268,13 +274,14 @@ impl Generator {
     /// A log that finishes with the end of the input.
     pub fn log(&mut self) -> Vec<(i64, Input)> {
         let mut time = self.rng.i64(100..130);
+        let keys = self.pick(&[json!([1, 1, 2, 2.0, "a", "a", "1", null]), json!([1, 2, 3]), json!(["1", "2", "a"])]);
         let mut log = Vec::new();
         for serial in 0..self.rng.usize(20..90) {
             time += self.pick(&[0, 0, 0, 0, 1, 1, 1, 1, 1, 2, 3, 12]);
             let input = match self.rng.u8(..20) {
                 0 => Input::Tick,
                 1..5 => Input::Set { setting: self.setting(), at: self.chance(25).then(|| time + self.rng.i64(0..8)) },
-                _ => Input::Event(self.rng.usize(..INPUTS), self.event(serial, time)),
+                _ => Input::Event(self.rng.usize(..INPUTS), self.event(keys.as_array().unwrap(), serial, time)),
             };
             log.push((time, input));
         }

@@ -190,7 +190,7 @@ impl<'a> Machine<'a> {
             return Err(Unknown);
         }
         let readers = self.program.0.iter().enumerate().filter(|(_, query)| query.reads(stream));
-        if readers.clone().count() == 0 {
+        if readers.clone().count() == 0 && self.program.writes(stream) {
             self.output.entry(stream).or_default().extend(events.clone());
         }
         for (index, query) in readers {

@@ -50,6 +50,10 @@ impl Program {
         })
     }
 
+    pub fn writes(&self, stream: usize) -> bool {
+        self.0.iter().any(|query| matches!(query.target, Target::Insert(into) if into == stream))
+    }
+
     /// Whether a setting is possible: a length must stay at least 1, and a `within` a number.
     pub fn accepts(&self, Setting { variable, value, .. }: &Setting) -> bool {
         let Some(value) = value else { return true };
