@@ -87,7 +87,7 @@ impl Moving {
                     Aggregator::Max => beats(cell, old.cell(), Ordering::Greater),
                     other => other == Aggregator::Last,
                 };
-                while candidates.pop_back_if(&outlasts).is_some() {}
+                while candidates.pop_back_if(outlasts).is_some() {}
                 candidates.push_back((*left + self.values.len(), cell.to_value()));
             }
         }

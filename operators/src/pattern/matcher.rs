@@ -37,6 +37,9 @@ pub(super) struct State {
     set_at: Stamp,
 }
 
+/// Runs that take a row: the order and the slot of each, and the leaf that takes it.
+type Takers = SmallVec<[(u64, u32, usize); 4]>;
+
 /// The work on one key in one activation.
 struct Turn<'a, 'b> {
     rules: Rules<'a>,
@@ -156,9 +159,9 @@ impl Turn<'_, '_> {
         self.rules.automaton.stages[stage].negated && !self.rules.automaton.is_absence(stage)
     }
 
-    /// The runs that take the row at a stage, in order, each with its slot and the leaf that takes it.
-    fn takers(&self, stage: usize) -> Result<SmallVec<[(u64, u32, usize); 4]>, String> {
-        let (mut takers, mut failure) = (SmallVec::new(), None::<(u64, String)>);
+    /// The runs that take the row at a stage, in order.
+    fn takers(&self, stage: usize) -> Result<Takers, String> {
+        let (mut takers, mut failure) = (Takers::new(), None::<(u64, String)>);
         let may_spoil = self.rules.automaton.stages[..stage].iter().any(|stage| stage.negated);
         for spoiled in [false, true].into_iter().take(1 + usize::from(may_spoil && !self.only_spoils(stage))) {
             self.search(stage, spoiled, |slot, run| {
