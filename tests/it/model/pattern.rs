@@ -91,7 +91,7 @@ impl Work<'_> {
     /// The step at which a run takes the latest event.
     fn step_for(&self, run: &Run, stage: usize, stream: usize) -> Option<&Step> {
         let mut scope = self.attributes(run);
-        scope.extend(self.latest.clone());
+        scope.extend(self.latest.clone().into_iter().filter(|(name, _)| !name.contains('.')));
         self.pattern.stages[stage].sides.iter().flatten().find(|step| {
             let has_room = self.bounds(stage).map_or(!run.has(step), |(_, most)| run.count(stage) < most);
             let meets =
