@@ -11,5 +11,7 @@ mod harness;
 mod model;
 mod patterns;
 mod server;
+#[cfg(feature = "sql")]
+mod sql;
 mod windows;
 mod wisdom;
