@@ -58,6 +58,8 @@ pub struct StreamDef {
     pub import: Option<Arc<Import>>,
     /// The fields that are declared as text: a CSV cell such as `1.50` is then read as it is written.
     pub text_fields: Vec<Name>,
+    /// If its files are read one after another, and those in CSV need not name their columns: how they are laid out.
+    pub file_layout: Option<FileLayout>,
     /// What outside events go through on their way in, such as casts to declared types.
     pub entry: Vec<Arc<dyn Clause>>,
     /// What events go through on their way out, such as the formatting of timestamps.
@@ -66,6 +68,15 @@ pub struct StreamDef {
     pub written: bool,
     /// Whether it is part of the machinery, and so neither listed nor printed.
     pub internal: bool,
+}
+
+/// The columns of a CSV file whose first line does not name them.
+#[derive(Clone, Debug)]
+pub struct FileLayout {
+    /// The names of the columns, in order.
+    pub columns: Vec<Name>,
+    /// Whether the first line is a header even so, rather than a row.
+    pub has_header: bool,
 }
 
 /// A variable.

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use weir_operators::data::Name;
 use weir_operators::plan::{Plan, Stream};
 
-pub use app::{Annotation, App, Dialect, Options, StreamDef, VariableDef, full_name};
+pub use app::{Annotation, App, Dialect, FileLayout, Options, StreamDef, VariableDef, full_name};
 pub use lookup::Directory;
 pub use ports::{EXPORT_KEYS, IMPORT_KEYS, Mistake};
 

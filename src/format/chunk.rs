@@ -13,6 +13,8 @@ pub struct Wanted {
     pub text: Vec<Name>,
     /// Whether a name also matches in another letter case, if nothing matches it exactly.
     pub any_case: bool,
+    /// The columns of a CSV file, in case its first line does not name them.
+    pub layout: Option<crate::catalog::FileLayout>,
 }
 
 impl Wanted {

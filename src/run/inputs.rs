@@ -112,7 +112,8 @@ fn describe(
     needs.fields.extend(time.iter().chain(&app.playback).cloned());
     // A change may deploy queries that read other fields.
     needs.all |= options.changes.is_some();
-    let wanted = Wanted { needs, text: stream.text_fields.clone(), any_case: app.dialect == Dialect::Sql };
+    let (text, layout) = (stream.text_fields.clone(), stream.file_layout.clone());
+    let wanted = Wanted { needs, text, any_case: app.dialect == Dialect::Sql, layout };
     Ok(Input {
         numeric: compared_with_numbers(catalog, graph, &name),
         stream: name,
@@ -142,7 +143,10 @@ fn check_order(graph: &Graph, inputs: &[Input], options: &FeedOptions) -> Result
     let reached: Vec<_> = inputs.iter().map(|input| graph.reached_from(graph.entries[&input.stream])).collect();
     for (index, input) in inputs.iter().enumerate().filter(|(_, input)| input.time.is_none()) {
         let nodes = || graph.nodes.iter().filter(|node| reached[index][node.index] && node.owner != ERRORS);
-        let meets = |other: &usize| *other != index && nodes().any(|node| reached[*other][node.index]);
+        let follows = |other: &Input| other.stream == input.stream && input.wanted.layout.is_some();
+        let meets = |other: &usize| {
+            *other != index && !follows(&inputs[*other]) && nodes().any(|node| reached[*other][node.index])
+        };
         if let Some(other) = (0..inputs.len()).find(meets) {
             let (one, other) = (input.file(), inputs[other].file());
             return needs_time(format!(

@@ -44,7 +44,10 @@ impl Seen {
 
 /// A warning for each field that an input was asked for and no input had, or had as text in place of a number.
 pub(super) fn warnings<'a>(inputs: impl Iterator<Item = (&'a Input, &'a Seen)> + Clone) -> Vec<Diagnostic> {
-    let anywhere = |field: &Name| inputs.clone().any(|(_, seen)| seen.present.contains(field));
+    // A row without a ROWTIME takes the clock's.
+    let anywhere = |field: &Name| {
+        field == weir_operators::relational::ROWTIME || inputs.clone().any(|(_, seen)| seen.present.contains(field))
+    };
     let mut warnings = Vec::new();
     for (input, seen) in inputs.clone() {
         warnings.extend(seen.mistyped.values().map(|text| text.warning(&input.file())));

@@ -72,7 +72,8 @@ impl Outline {
             let mut needs = Needs { all: true, ..graph.needs_of(&name).cloned().unwrap_or_default() };
             needs.fields.extend(stream.config("time").map(|field| field.to_string().into()));
             needs.fields.extend(app.playback.clone());
-            let columns = Wanted { needs, text: stream.text_fields.clone(), any_case: app.dialect == Dialect::Sql };
+            let columns =
+                Wanted { needs, text: stream.text_fields.clone(), any_case: app.dialect == Dialect::Sql, layout: None };
             wanted.insert(catalog.label(app, &stream.name), (name.clone(), columns.clone()));
             wanted.insert(name.clone(), (name, columns));
         }

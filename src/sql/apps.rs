@@ -14,7 +14,7 @@ use super::objects::{ColumnDef, Object, ObjectName, OptionList};
 use super::session::SHARED_SESSION;
 use super::syntax::Kind;
 use super::types::Type;
-use crate::catalog::{Annotation, App, Dialect, Options, StreamDef};
+use crate::catalog::{Annotation, App, Dialect, FileLayout, Options, StreamDef};
 
 /// The options of any stream, which become keys of its `@config`.
 pub const STREAM_OPTIONS: [&str; 3] = ["TIME", "LATENESS", "IDLE"];
@@ -62,10 +62,15 @@ impl Database {
         }
         let textual = object.columns.iter().filter(|column| column.ty.is_text() || column.ty == Type::Binary);
         let shown = |column: &ColumnDef| (column.name.clone(), column.ty.present(field(&column.name)));
+        let layout = |has_header| FileLayout {
+            columns: object.columns.iter().map(|column| column.name.clone()).collect(),
+            has_header,
+        };
         StreamDef {
             name: name.name.clone(),
             annotations,
             text_fields: textual.map(|column| column.name.clone()).collect(),
+            file_layout: object.foreign.as_ref().and_then(|foreign| foreign.has_header).map(layout),
             entry: entry(object),
             exit: vec![Arc::new(Select(object.columns.iter().map(shown).collect()))],
             written: object.written,

@@ -48,7 +48,7 @@ pub fn foreign(server: Name, kind: &str, options: &OptionList) -> Outcome<Foreig
     let own = options.iter().filter(|(key, _)| !STREAM_OPTIONS.contains(&key.as_str()));
     if kind != "file" {
         let options: OptionList = [("type".into(), kind.into())].into_iter().chain(own.cloned()).collect();
-        return Ok(Foreign { server, sources: vec![options.clone()], sink: Ok(options) });
+        return Ok(Foreign { server, sources: vec![options.clone()], sink: Ok(options), has_header: None });
     }
     if let Some((key, _)) = own.into_iter().find(|(key, _)| !FILE_OPTIONS.contains(&key.as_str())) {
         let hint = format!("a file stream takes {}", FILE_OPTIONS.join(", "));
@@ -62,7 +62,7 @@ pub fn foreign(server: Name, kind: &str, options: &OptionList) -> Outcome<Foreig
         Some(_) => Err("a CSV file is always written with its header".into()),
         None => Err("it needs a PATH, or a DIRECTORY and a FILENAME".into()),
     };
-    Ok(Foreign { server, sources, sink })
+    Ok(Foreign { server, sources, sink, has_header: Some(files.get("SKIP_HEADER").is_some_and(is_true)) })
 }
 
 fn is_true(text: &str) -> bool {
@@ -82,7 +82,7 @@ impl Files<'_> {
             ("FILE_TYPE", &["none", "gzip"]),
             ("SORT_FIELD", &["MODIFIED_FILE_TIME", "FILENAME"]),
             ("SEPARATOR", &[",", ";", "|", "\t", "\\t"]),
-            ("SKIP_HEADER", &["true"]),
+            ("SKIP_HEADER", &["true", "false"]),
             ("CHARACTER_ENCODING", &["UTF-8", "UTF8", "US-ASCII"]),
         ];
         for (key, allowed) in choices {

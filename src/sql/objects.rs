@@ -105,6 +105,8 @@ pub struct Foreign {
     pub sources: Vec<OptionList>,
     /// The options of the `@sink` that it has while something writes it, or why it cannot be written.
     pub sink: Result<OptionList, String>,
+    /// If it is on files: whether `SKIP_HEADER` says that the first line of each is a header.
+    pub has_header: Option<bool>,
 }
 
 /// A server that `CREATE SERVER` made.

@@ -135,11 +135,13 @@ impl Accumulator {
         true
     }
 
-    /// Folds in all that `later`, an [associative](Accumulator::is_associative) accumulator, was given.
+    /// Folds in all that `later` was given. Unless both are [associative](Accumulator::is_associative), a sum or a
+    /// variance may round in another way than it would value by value.
     pub(crate) fn absorb(&mut self, later: &Accumulator) {
         match (&mut self.0, &later.0) {
             (Fold::Rows(count) | Fold::Values(count), Fold::Rows(more) | Fold::Values(more)) => *count += more,
             (Fold::Sum(sum), Fold::Sum(more)) => sum.add(more.count, more.float, more.int),
+            (Fold::Spread(spread), Fold::Spread(more)) if more.count > 0 => spread.absorb(more),
             (Fold::Distinct(values), Fold::Distinct(more)) => values.extend(more.iter().cloned()),
             (_, Fold::Min(value) | Fold::Max(value) | Fold::First(value) | Fold::Last(value)) => self.add(value.cell()),
             _ => {}
@@ -191,6 +193,13 @@ impl Spread {
         self.count += 1;
         self.mean += distance / self.count as f64;
         self.squares += distance * (number - self.mean);
+    }
+
+    fn absorb(&mut self, later: &Spread) {
+        let (distance, share) = (later.mean - self.mean, later.count as f64 / (self.count + later.count) as f64);
+        self.squares += later.squares + distance * distance * self.count as f64 * share;
+        self.mean += distance * share;
+        self.count += later.count;
     }
 
     fn result(&self, function: Aggregator) -> Option<f64> {

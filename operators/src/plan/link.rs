@@ -83,6 +83,9 @@ impl Linker {
     ) -> (usize, usize) {
         clauses.iter().fold(from, |last, clause| {
             let node = self.add_node(Role::Clause, owner, app, clause.clone(), 1);
+            if let Some(layout) = clause.layout() {
+                self.graph.nodes[node].id = format!("{owner}: {}", layout.kind).into();
+            }
             self.connect(last, node, 0, Path::default());
             (node, 0)
         })

@@ -18,6 +18,7 @@ mod join;
 mod over;
 mod reorder;
 mod sort;
+mod sums;
 mod table;
 mod tile;
 mod timed;

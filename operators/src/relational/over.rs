@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::frame::expiry;
+use super::sums::Sums;
 use super::{Frame, Operation, frame_length};
 use crate::aggregate::{Accumulator, Aggregator, Moving};
 use crate::data::{Cell, Name, Row, Stamp, Value};
@@ -58,6 +59,7 @@ pub enum Analytic {
 /// What one function keeps.
 #[derive(Serialize, Deserialize)]
 enum Kept {
+    Sums(Box<Sums>),
     Moving(Box<Moving>),
     /// For a window that nothing leaves.
     Total(Accumulator),
@@ -87,7 +89,8 @@ pub struct Window {
 impl Windowed {
     fn start(&self, bounded: bool) -> Kept {
         match self.function {
-            Analytic::Aggregate(function) if bounded => Kept::Moving(Moving::new(function).into()),
+            Analytic::Aggregate(function) if bounded => Sums::new(function)
+                .map_or_else(|| Kept::Moving(Moving::new(function).into()), |sums| Kept::Sums(sums.into())),
             Analytic::Aggregate(function) => Kept::Total(function.start()),
             Analytic::Lag { .. } => Kept::Recent(VecDeque::new()),
             Analytic::DecayingMean => Kept::Dated(VecDeque::new()),
@@ -96,6 +99,7 @@ impl Windowed {
 
     fn add(&self, kept: &mut Kept, number: u64, time: i64, cell: Cell<'_>) {
         match (kept, self.function) {
+            (Kept::Sums(sums), _) => sums.push(cell),
             (Kept::Moving(moving), _) => moving.push(cell),
             (Kept::Total(accumulator), _) => accumulator.add(cell),
             (Kept::Recent(recent), Analytic::Lag { offset, skips_nulls }) if !(skips_nulls && cell.is_null()) => {
@@ -110,6 +114,7 @@ impl Windowed {
     /// The result for the latest row, whose number is `number`.
     fn result(&self, kept: &mut Kept, number: u64, extra: Cell<'_>) -> Value {
         match (kept, self.function) {
+            (Kept::Sums(sums), _) => sums.result(),
             (Kept::Moving(moving), Analytic::Aggregate(function)) => moving.result(function, Cell::Null),
             (Kept::Total(accumulator), Analytic::Aggregate(function)) => accumulator.result(function, Cell::Null),
             (Kept::Recent(recent), Analytic::Lag { offset, .. }) => {
@@ -138,6 +143,7 @@ impl Window {
     fn drop_oldest(&mut self) {
         for kept in &mut self.kept {
             match kept {
+                Kept::Sums(sums) => sums.pop(),
                 Kept::Moving(moving) => moving.pop(),
                 Kept::Recent(recent) => drop(recent.pop_front_if(|(number, _)| *number == self.left)),
                 Kept::Dated(dated) => drop(dated.pop_front_if(|(number, ..)| *number == self.left)),

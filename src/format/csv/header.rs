@@ -115,12 +115,25 @@ fn distinct_names(mut cells: Vec<String>) -> Vec<Name> {
     cells.iter().zip(1..).map(name).collect()
 }
 
+/// The names of the columns, and whether the first line, which has these cells, is a row.
+fn column_names(cells: Vec<String>, wanted: &Wanted) -> (Vec<Name>, bool) {
+    let (width, names) = (cells.len(), distinct_names(cells));
+    let Some(layout) = &wanted.layout else { return (names, false) };
+    let named = layout.columns.iter().filter(|column| wanted.position(&names, column).is_some()).count();
+    match layout.has_header {
+        true if named < layout.columns.len() && width == layout.columns.len() => (layout.columns.clone(), false),
+        false if 2 * named <= layout.columns.len() => (layout.columns.clone(), true),
+        _ => (names, false),
+    }
+}
+
 pub(super) fn returns_to_line_feeds(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\r' { b'\n' } else { *byte });
 }
 
 impl Header {
-    /// Takes the header off an input. It comes with a piece that holds no rows; an empty input has neither.
+    /// Takes the header off an input. It comes with a piece that holds no rows, unless the first line turns out to be
+    /// one. An empty input has neither.
     pub(super) fn read(splitter: &mut Splitter, format: Format, wanted: &Wanted) -> io::Result<Option<(Header, Cut)>> {
         let (mut found, mut lone_returns) = (None, false);
         let cut = splitter.next(|bytes, ended| {
@@ -141,10 +154,10 @@ impl Header {
         if has(char::REPLACEMENT_CHARACTER) || has('\0') {
             return Err(invalid(format!("the header cannot be read: {NOT_UTF8}")));
         }
-        let names = distinct_names(cells);
+        let (names, is_row) = column_names(cells, wanted);
         let mut text = vec![false; names.len()];
         wanted.text.iter().filter_map(|name| wanted.position(&names, name)).for_each(|column| text[column] = true);
         let no_rows = Piece { bytes: Vec::new(), first_line: piece.first_line + piece.lines, lines: 0 };
-        Ok(Some((Header { dialect, names, text, lone_returns }, Cut::Piece(no_rows))))
+        Ok(Some((Header { dialect, names, text, lone_returns }, Cut::Piece(if is_row { piece } else { no_rows }))))
     }
 }

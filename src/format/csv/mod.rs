@@ -34,7 +34,7 @@ pub(super) fn jobs(mut splitter: Splitter, format: Format, wanted: Arc<Wanted>) 
             }
             None => match Header::read(&mut splitter, format, &wanted)? {
                 // A piece without rows reports the header's names, even if no row follows.
-                Some((header, no_rows)) => (&*known.insert(Arc::new(header)), Some(no_rows)),
+                Some((header, first)) => (&*known.insert(Arc::new(header)), Some(first)),
                 None => return Ok(None),
             },
         };

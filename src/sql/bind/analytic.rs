@@ -48,8 +48,10 @@ fn specification<'w>(
 ) -> Outcome<&'w ast::WindowSpec> {
     let wanted = match window {
         WindowType::NamedWindow(wanted) => name(wanted),
-        WindowType::WindowSpec(spec) => {
-            return refuse([(spec.window_name.is_some(), "a window that extends another")]).map(|()| spec);
+        WindowType::WindowSpec(spec @ ast::WindowSpec { window_name: None, .. }) => return Ok(spec),
+        WindowType::WindowSpec(ast::WindowSpec { window_name: Some(wanted), partition_by, order_by, window_frame }) => {
+            let extends = !partition_by.is_empty() || !order_by.is_empty() || window_frame.is_some();
+            refuse([(extends, "a window that extends another")]).map(|()| name(wanted))?
         }
     };
     match defined.iter().find(|definition| name(&definition.0) == wanted).map(|definition| &definition.1) {

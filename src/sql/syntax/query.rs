@@ -142,6 +142,11 @@ impl Source<'_> {
                     kept.extend([token.clone(), beside(token, Token::LParen)]);
                     continue;
                 }
+                // Only other dialects reserve this word.
+                Keyword::TOP if !matches!(rest.first().map(|next| &next.token), Some(Token::Number(..))) => {
+                    kept.push(beside(token, Token::make_word("TOP", Some('"'))));
+                    continue;
+                }
                 Keyword::FROM if level.selects && keyword(kept.last()) != Keyword::DISTINCT => level.in_from = true,
                 Keyword::WHERE | Keyword::GROUP | Keyword::HAVING | Keyword::ORDER => level.in_from = false,
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS => level.branches += 1,

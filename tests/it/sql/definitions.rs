@@ -99,16 +99,33 @@ fn a_script_reports_every_mistake_and_has_no_effect() {
 fn foreign_streams_read_and_write_files() {
     let directory = tempfile::tempdir().unwrap();
     let script = "CREATE FOREIGN STREAM source (code VARCHAR(4), n INT) SERVER FILE_SERVER
-            OPTIONS (DIRECTORY '.', FILENAME_PATTERN 'part-[0-9]\\.csv', SORT_FIELD 'FILENAME', PARSER 'CSV', SKIP_HEADER 'true');
+            OPTIONS (DIRECTORY '.', FILENAME_PATTERN 'part-[0-9]\\.csv', SORT_FIELD 'FILENAME', PARSER 'CSV');
         CREATE FOREIGN STREAM sink (code VARCHAR(4), n INT, nothing INT) SERVER FILE_SERVER OPTIONS (PATH 'out.csv');
         CREATE PUMP p STARTED OPTIONS (least '9') AS INSERT INTO sink (code, n) SELECT STREAM * FROM source WHERE n > $(least)";
-    for (name, text) in
-        [("copy.sql", script), ("part-1.csv", "code,n\n007,1\n1.50,2\n"), ("part-2.csv", "n,code\n3,x\n")]
-    {
+    for (name, text) in [("copy.sql", script), ("part-1.csv", "007,1\n1.50,2\n"), ("part-2.csv", "n,code\n3,x\n")] {
         std::fs::write(directory.path().join(name), text).unwrap();
     }
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_weir"));
     let output = command.current_dir(&directory).args(["run", "copy.sql", "--set", "p.least=1"]).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     assert_eq!(std::fs::read_to_string(directory.path().join("out.csv")).unwrap(), "CODE,N,NOTHING\n1.50,2,\nx,3,\n");
+}
+
+#[test]
+fn the_example_runs_as_its_first_lines_say() {
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_weir"));
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/floods"));
+    command.args(["run", "floods.sql", "--input", "readings=readings.csv", "--changes", "changes.jsonl"]);
+    let output = command.output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    let flood = |at, town, mean, mark| {
+        let event = json!({"AT": format!("2031-05-06 {at}:00"), "TOWN": town, "MEAN_CM": mean, "MARK": mark});
+        format!("{}\n", json!({"stream": "FLOODS", "event": event}))
+    };
+    let expected = [
+        flood("07:10", "Highbridge", 255, 250),
+        flood("07:20", "Highbridge", 260, 250),
+        flood("07:30", "Saltmarsh", 385, 360),
+    ];
+    assert_eq!(String::from_utf8_lossy(&output.stdout), expected.concat());
 }
