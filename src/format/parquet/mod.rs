@@ -1,17 +1,20 @@
 //! Parquet input, and the Arrow arrays of Parquet output.
 //!
-//! A row group of moderate size is one job. A larger one is unpacked a slice at a time by the serial half, which keeps
-//! memory flat, and only converted by the jobs.
+//! A row group can only be unpacked from its start, and is too large to be one job. So a few groups are unpacked at
+//! once, each on a thread of its own and a bounded number of slices ahead, and the jobs turn those slices into columns.
 
 mod arrays;
 mod columns;
 mod shared;
 
+use std::collections::VecDeque;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
+use crossbeam_channel::Sender;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
@@ -28,9 +31,18 @@ use super::reader::Jobs;
 use super::source::Source;
 use super::{BadRow, Chunk, Job, Wanted, invalid};
 
-/// The most rows, and about the most bytes, that one job decodes.
-const JOB_ROWS: usize = 128 << 10;
-const JOB_BYTES: usize = 6 << 20;
+/// The most rows, and about the most bytes, in a slice.
+const SLICE_ROWS: usize = 16 << 10;
+const SLICE_BYTES: usize = 1 << 20;
+
+/// How many slices of a row group may wait: enough for a whole group of the usual size.
+const SLICES_AHEAD: usize = 8;
+
+/// The most row groups that are unpacked at once.
+const MOST_GROUPS: usize = 4;
+
+/// So many rows of a row group, or why they cannot be read.
+type Slice = (usize, Result<RecordBatch, ParquetError>);
 
 /// An open file, and what to read of it.
 struct Input {
@@ -81,48 +93,53 @@ impl Input {
         let sample = schema.schema().fields().iter().flat_map(|field| dotted_names(field)).collect();
         let names = Chunk { sample, ..self.chunk(schema.project(&self.roots).map_err(ParquetError::from), 1, 0) };
         let all_rows = self.metadata.metadata().file_metadata().num_rows().max(1) as u128;
-        let mut first = 1;
-        let groups = (0..self.metadata.metadata().num_row_groups()).flat_map(move |group| {
-            let rows = self.metadata.metadata().row_group(group).num_rows().max(0) as usize;
-            let share = move |rows_before: u64| (u128::from(size) * u128::from(rows_before) / all_rows) as u64;
-            first += rows as u64;
-            self.clone().group_jobs(group, first - rows as u64, rows, share)
+        let share = move |rows: u64| (u128::from(size) * u128::from(rows) / all_rows) as u64;
+        let mut done = 0;
+        let rows = self.clone().slices().map(move |(count, batch)| {
+            let (input, before) = (self.clone(), done);
+            done += count as u64;
+            let bytes = share(done) - share(before);
+            Box::new(move || Chunk { bytes, ..input.chunk(batch, before + 1, count) }) as Job
         });
-        std::iter::once(Box::new(|| names) as Job).chain(groups)
+        std::iter::once(Box::new(|| names) as Job).chain(rows)
     }
 
-    /// The jobs of a row group whose first row has the number `first`. `share` turns rows into bytes of the file.
-    fn group_jobs(
-        self: Arc<Self>,
-        group: usize,
-        first: u64,
-        rows: usize,
-        share: impl Fn(u64) -> u64 + Send,
-    ) -> impl Iterator<Item = Job> + Send {
-        let leaves = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+    /// The slices of all row groups, in order.
+    fn slices(self: Arc<Self>) -> impl Iterator<Item = Slice> + Send {
+        let at_once = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_GROUPS);
+        let mut groups = (0..self.metadata.metadata().num_row_groups()).map(move |group| {
+            let (input, (sender, slices)) = (self.clone(), crossbeam_channel::bounded(SLICES_AHEAD));
+            std::thread::spawn(move || input.unpack(group, &sender));
+            slices
+        });
+        let mut open = VecDeque::new();
+        let next_group = move || {
+            open.extend(groups.by_ref().take(at_once - open.len()));
+            open.pop_front()
+        };
+        std::iter::from_fn(next_group).flatten()
+    }
+
+    /// Sends the slices of a row group, for as long as they are wanted.
+    fn unpack(&self, group: usize, slices: &Sender<Slice>) {
+        let metadata = self.metadata.metadata().row_group(group);
+        let leaves = metadata.columns().iter().enumerate().filter(|(leaf, _)| self.mask.leaf_included(*leaf));
         // A value takes at least a word in memory, however well it is packed in the file.
-        let sizes = leaves.filter(|(leaf, _)| self.mask.leaf_included(*leaf));
-        let bytes = sizes
-            .map(|(_, leaf)| leaf.uncompressed_size().max(leaf.num_values().saturating_mul(8)).max(0) as usize)
-            .fold(0, usize::saturating_add);
-        let step = (rows / bytes.div_ceil(JOB_BYTES).max(1)).clamp(1, JOB_ROWS);
-        // Slices are cut smaller than whole groups need be, to stay in cache.
-        let step = if step < rows { step.div_ceil(4) } else { step };
-        let mut slices = (step < rows).then(|| self.reader(group, step));
-        let mut done = 0;
-        std::iter::from_fn(move || {
-            let (input, start) = (self.clone(), first + done as u64);
-            let slice = slices.as_mut().filter(|_| done < rows).map(next_batch);
-            let count = if matches!(slice, Some(Err(_))) { rows - done } else { step.min(rows - done) };
-            done += count;
-            let bytes = share(start - 1 + count as u64) - share(start - 1);
-            (count > 0).then(|| {
-                Box::new(move || {
-                    let batch = slice.unwrap_or_else(|| next_batch(&mut input.reader(group, count)));
-                    Chunk { bytes, ..input.chunk(batch, start, count) }
-                }) as Job
-            })
-        })
+        let sizes = leaves.map(|(_, leaf)| leaf.uncompressed_size().max(leaf.num_values().saturating_mul(8)).max(0));
+        let bytes = sizes.fold(0, i64::saturating_add) as usize;
+        let mut left = metadata.num_rows().max(0) as usize;
+        let step = (left / bytes.div_ceil(SLICE_BYTES).max(1)).clamp(1, SLICE_ROWS);
+        let mut reader = None;
+        while left > 0 {
+            // Were this thread to die of a damaged file, the rest of its rows would vanish without a word.
+            let next = AssertUnwindSafe(|| next_batch(reader.get_or_insert_with(|| self.reader(group, step))));
+            let batch = catch_unwind(next).unwrap_or_else(|_| Err(ParquetError::General("it is damaged".into())));
+            let count = if batch.is_ok() { step.min(left) } else { left };
+            left -= count;
+            if slices.send((count, batch)).is_err() {
+                return;
+            }
+        }
     }
 
     fn reader(&self, group: usize, batch_rows: usize) -> Result<ParquetRecordBatchReader, ParquetError> {
