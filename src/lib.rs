@@ -18,6 +18,8 @@ pub mod runtime;
 pub mod server;
 #[cfg(feature = "sql")]
 pub mod sql;
+pub mod tune;
+pub mod whatif;
 pub mod wisdom;
 
 pub use error::Error;

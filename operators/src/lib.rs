@@ -6,6 +6,7 @@
 pub mod aggregate;
 pub mod block;
 pub mod broker;
+pub mod candidate;
 pub mod clause;
 pub mod control;
 pub mod data;

@@ -14,6 +14,7 @@ mod structure;
 use std::sync::Arc;
 
 use weir_operators::broker::Wiring;
+use weir_operators::candidate::Candidates;
 use weir_operators::control::{Change, Setting};
 use weir_operators::data::{Batch, Each, Epoch, Lines, Name, Origin, Rejection, Stamp};
 use weir_operators::dataflow::{
@@ -39,6 +40,8 @@ pub struct Runtime {
     graph: Arc<Graph>,
     /// The ports of the graph.
     wiring: Wiring,
+    /// Those that run side by side; none in an ordinary run.
+    candidates: Candidates,
     /// Empty while the catalog is ahead of the graph.
     directory: Directory,
     /// Present while the catalog is ahead of the graph. No event passes, and no clock moves, until it has caught up.
@@ -70,6 +73,7 @@ impl Runtime {
             engine: Engine::start(settings, deliver)?,
             graph: Arc::default(),
             wiring: Wiring::default(),
+            candidates: Candidates::default(),
             directory: Directory::default(),
             restructuring: Some(Restructuring::default()),
             clocks: Clocks::default(),

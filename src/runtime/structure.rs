@@ -75,6 +75,20 @@ impl Runtime {
         Ok(())
     }
 
+    /// Lets `count` candidates, each an instance, differ in a variable from the next position on. They all start from
+    /// the present state.
+    pub fn vary(&mut self, count: u32, variable: Name) -> Result<(), Failed> {
+        self.begin_restructuring()?;
+        self.candidates.count = count;
+        self.candidates.variables.insert(variable);
+        Ok(())
+    }
+
+    /// Why the runtime has failed, if that is because its candidates cannot run side by side.
+    pub fn obstacle(&self) -> Option<&str> {
+        self.candidates.obstacle.as_deref()
+    }
+
     /// The graph of the apps as they are now.
     pub fn graph(&mut self) -> Result<&Arc<Graph>, Failed> {
         if let Some(Restructuring { handover, forgotten, successors, restored: mut snapshot, .. }) =
@@ -82,7 +96,11 @@ impl Runtime {
         {
             let mut plan = self.catalog.plan(&self.exits);
             let (wiring, terms) = self.wiring.rewire(&mut plan);
-            let graph = Arc::new(Graph::new(&plan).map_err(Failed)?);
+            let graph = match self.candidates.count {
+                0 => Graph::new(&plan),
+                _ => self.candidates.graph(plan, &self.graph),
+            };
+            let graph = Arc::new(graph.map_err(Failed)?);
             let moving: HashMap<_, _> = heirs(&self.graph, &graph, &successors)
                 .filter_map(|(old, new)| {
                     new.filter(|new| !new.continues(old)).map(|new| (old.id.clone(), new.id.clone()))

@@ -10,6 +10,7 @@ mod ordered;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::candidate::Candidates;
 use crate::data::{Batch, Cell, Column, ColumnBuilder, Name, Stamp, StampRef, Value};
 use ordered::Ordered;
 
@@ -62,6 +63,11 @@ impl Timeline {
         self.after(self.pending.count_until(stamp))
     }
 
+    /// The stamp of the last pending change at or before `stamp`.
+    fn changed_at(&self, stamp: StampRef<'_>) -> Option<&Stamp> {
+        self.pending.count_until(stamp).checked_sub(1).map(|last| &self.pending.entries[last].0)
+    }
+
     /// The value after the first `count` pending changes.
     fn after(&self, count: usize) -> Option<&Value> {
         count.checked_sub(1).map_or(&self.settled, |last| &self.pending.entries[last].1).as_ref()
@@ -77,12 +83,17 @@ pub struct Variable {
     log: Ordered<Scope>,
     /// Whether it is in [`Control::unsettled`].
     unsettled: bool,
+    /// How many instances are candidates, whose own values give way to any later change that is for all.
+    candidates: u32,
 }
 
 impl Variable {
     /// The value that a row at `stamp` reads: that of its key, or else of its instance, or else the default.
     pub fn at(&self, stamp: StampRef<'_>, instance: u32, key: Option<Cell<'_>>) -> &Value {
-        let find = |instance, key: &Option<Name>| self.scoped.get(&Scope { instance, key: key.clone() })?.at(stamp);
+        let find = |instance, key: &Option<Name>| {
+            let timeline = self.scoped.get(&Scope { instance, key: key.clone() })?;
+            timeline.at(stamp).filter(|_| self.candidates == 0 || !self.is_superseded(timeline, key, stamp))
+        };
         let own = || {
             let key = key.filter(|key| !key.is_null()).map(Cell::key_text);
             match (instance, &key) {
@@ -92,6 +103,17 @@ impl Variable {
             }
         };
         (!self.scoped.is_empty()).then(own).flatten().or_else(|| self.default.at(stamp)).unwrap_or(&Value::Null)
+    }
+
+    /// Whether a change to `key` that is for all has come, by `stamp`, since the last one of `own`.
+    fn is_superseded(&self, own: &Timeline, key: &Option<Name>, stamp: StampRef<'_>) -> bool {
+        let shared = if key.is_some() { self.scoped.get(&Scope { instance: 0, key: key.clone() }) } else { Some(&self.default) };
+        shared.and_then(|shared| shared.changed_at(stamp)) > own.changed_at(stamp)
+    }
+
+    /// Whether all keys and instances read the default, throughout the epochs in flight.
+    pub fn is_uniform(&self) -> bool {
+        self.scoped.is_empty()
     }
 
     /// The value that each row of a batch reads, given the rows' keys if the variable is keyed.
@@ -141,6 +163,17 @@ impl Variable {
             let timeline = self.timeline(&scope);
             timeline.settled = timeline.pending.entries.pop_front().and_then(|(_, value)| value);
             seen(stamp, scope.clone(), &timeline.settled);
+            self.tidy(&scope);
+            if scope.instance == 0 && !self.is_uniform() {
+                self.supersede(&scope.key);
+            }
+        }
+    }
+
+    /// Drops the settled value that each candidate has for a key.
+    fn supersede(&mut self, key: &Option<Name>) {
+        for scope in (1..=self.candidates).map(|instance| Scope { instance, key: key.clone() }) {
+            self.scoped.get_mut(&scope).into_iter().for_each(|timeline| timeline.settled = None);
             self.tidy(&scope);
         }
     }
@@ -245,6 +278,11 @@ impl Control {
         for Setting { variable, scope, value } in settings {
             self.variables.entry(variable.clone()).or_default().timeline(scope).settled = value.clone();
         }
+    }
+
+    /// Takes the instances of some variables to be candidates.
+    pub(crate) fn vary(&mut self, Candidates { count, variables, .. }: &Candidates) {
+        variables.iter().for_each(|name| self.variables.entry(name.clone()).or_default().candidates = *count);
     }
 
     /// Forgets variables. A name that ends in a dot stands for all that start with it.

@@ -9,6 +9,7 @@ pub(crate) fn worker_of_key(route: &Route, instance: u32, key: Cell<'_>, peers: 
     match route {
         Route::First => 0,
         Route::ByField(_) => owner(key_hash(0, Cell::Str(&key.key_text())), peers),
+        Route::ByPartition => owner(key_hash(0, key), peers),
         Route::ByKey | Route::Anywhere => owner(key_hash(instance, key), peers),
     }
 }

@@ -109,6 +109,8 @@ pub enum Placement {
     Anywhere,
     /// The owner of its instance and partition. Rows that have neither all go to one worker.
     ByKey,
+    /// The owner of its partition, whatever its instance.
+    ByPartition,
 }
 
 /// The effect of a clause on the partition and instance of rows.

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU64;
 use hashbrown::HashMap;
 
 use super::{Clause, Layout, Plan, analyse, link, place};
+use crate::candidate::Candidates;
 use crate::data::{Name, Needs, Path, Shape};
 use crate::expr::Expr;
 
@@ -24,6 +25,8 @@ pub struct Graph {
     pub exits: HashMap<Name, usize>,
     /// The name under which users see each stream.
     pub labels: HashMap<Name, Name>,
+    /// The candidates that run side by side in it, if any do.
+    pub candidates: Candidates,
 }
 
 /// Nodes that run as one: a single node, or a cycle.
@@ -101,6 +104,8 @@ pub enum Route {
     Anywhere,
     /// The owner of their instance and partition.
     ByKey,
+    /// The owner of their partition, whatever their instance.
+    ByPartition,
     /// The owner of this field's text: the node is in a cycle through variables that are keyed by it.
     ByField(Name),
     /// The first worker.

@@ -110,6 +110,7 @@ pub(super) fn assign_stages(graph: &mut Graph) {
             node.route = cycle.clone().unwrap_or(match (node.role, node.clause.placement()) {
                 (Role::Exit, _) => Route::First,
                 (_, Placement::ByKey) => Route::ByKey,
+                (_, Placement::ByPartition) => Route::ByPartition,
                 (_, Placement::Anywhere) => Route::Anywhere,
             });
         }

@@ -33,7 +33,7 @@ impl Follower {
         derived: &mut D,
         batch: &Batch,
         context: &Context<'_>,
-        mut rows: impl FnMut(&D, Range<usize>),
+        mut rows: impl FnMut(&mut D, Range<usize>),
     ) {
         let mut start = 0;
         while start < batch.len() {
