@@ -9,6 +9,8 @@ mod remote;
 mod run;
 #[cfg(feature = "server")]
 mod serve;
+mod tune;
+mod whatif;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -32,6 +34,10 @@ enum Command {
     Check(inspect::Programs),
     /// Print the operator graph of programs
     Explain(inspect::Programs),
+    /// Try values of variables on recorded input, and compare each one's output with the present
+    Whatif(Box<whatif::Whatif>),
+    /// Choose values for the trainable variables, from labelled input or for a rate of alerts
+    Tune(Box<tune::Tune>),
     #[cfg(feature = "server")]
     #[command(flatten)]
     Server(Box<serve::Command>),
@@ -49,6 +55,8 @@ pub fn main() -> ExitCode {
         Command::Run(run) => run.execute(),
         Command::Check(programs) => programs.check(),
         Command::Explain(programs) => programs.explain(),
+        Command::Whatif(whatif) => whatif.execute(),
+        Command::Tune(tune) => tune.execute(),
         #[cfg(feature = "server")]
         Command::Server(command) => command.execute(),
         Command::Completions { shell } => {

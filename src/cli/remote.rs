@@ -21,6 +21,13 @@ pub struct Address {
     #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:7420", env = "WEIR_SERVER")]
     server: String,
     #[command(flatten)]
+    trust: Trust,
+}
+
+/// How a client and a server know each other.
+#[derive(Args)]
+pub struct Trust {
+    #[command(flatten)]
     token: Token,
     /// The certificate, in PEM, of the authority that signed the server's, if it is not a public one
     #[arg(long, value_name = "FILE", env = "WEIR_CA")]
@@ -39,6 +46,13 @@ pub struct Remote {
 impl Address {
     /// Readies the connection.
     pub fn open(self) -> Result<Remote, Error> {
+        self.trust.open(&self.server)
+    }
+}
+
+impl Trust {
+    /// Readies a connection to `server`.
+    pub fn open(self, server: &str) -> Result<Remote, Error> {
         let mut tls = TlsConfig::builder();
         if let Some(path) = self.ca {
             let authority = std::fs::read(&path).map_err(Into::into).and_then(|pem| Certificate::from_pem(&pem));
@@ -47,8 +61,8 @@ impl Address {
         }
         let config = Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
         let agent = config.timeout_connect(Some(Duration::from_secs(10))).tls_config(tls.build()).build().into();
-        let scheme = if self.server.contains("://") { "" } else { "http://" };
-        let url = format!("{scheme}{}", self.server.trim_end_matches('/'));
+        let scheme = if server.contains("://") { "" } else { "http://" };
+        let url = format!("{scheme}{}", server.trim_end_matches('/'));
         Ok(Remote { url, token: self.token.read()?, agent, headers: Vec::new() })
     }
 }

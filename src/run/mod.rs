@@ -25,6 +25,7 @@ pub use drive::run;
 pub use feed::{Feed, Feeding, feed_segment};
 pub use options::{Assignment, FeedOptions, Options, parse_lateness};
 pub use order::{Lateness, MOST_OUT_OF_PLACE};
+pub(crate) use render::{SHOWN_ERRORS, means_stream, show_error, table};
 
 use crate::cluster::JoinError;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -91,6 +92,13 @@ impl From<crate::Error> for Error {
 
 /// Loads program files. It reports the mistakes of all of them, and prints their warnings.
 pub fn load(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
+    let loaded = load_quietly(host, programs);
+    print_warnings(host);
+    loaded
+}
+
+/// Like [`load`], but leaves the warnings with the host.
+pub(crate) fn load_quietly(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
     let mut mistakes = Diagnostics::default();
     for path in programs {
         match read_program(path).and_then(|text| Ok(host.load(&path.display().to_string(), &text)?)) {
@@ -98,7 +106,6 @@ pub fn load(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
             other => other?,
         }
     }
-    print_warnings(host);
     if mistakes.has_errors() { Err(mistakes.into()) } else { Ok(()) }
 }
 

@@ -124,13 +124,23 @@ impl Assignment {
         }
     }
 
+    /// What it assigns: `NAME` or `NAME[KEY]`.
+    pub fn target(&self) -> Name {
+        self.key.as_ref().map_or(self.name.clone(), |key| format!("{}[{key}]", self.name).into())
+    }
+
     /// Sets the variable. Unless `force`, a value of another type is refused.
     pub fn apply(&self, host: &mut Host, force: bool) -> Result<(), crate::Error> {
+        host.set(&self.to_set(host, force))
+    }
+
+    /// The command that [`Assignment::apply`] gives.
+    pub fn to_set(&self, host: &Host, force: bool) -> Set {
         // SQL's variables are not in the catalog, and are all text.
         let declared = host.runtime.catalog().find_variable(None, &self.name);
         let holds_text = declared.map_or(true, |(_, variable)| variable.initial.cell().as_str().is_some() && !force);
         let values = vec![(self.name.clone(), Some(self.value(holds_text)))];
-        host.set(&Set { values, key: self.key.clone(), keep_type: !force, ..Set::default() })
+        Set { values, key: self.key.clone(), keep_type: !force, ..Set::default() }
     }
 }
 

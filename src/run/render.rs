@@ -13,7 +13,7 @@ use crate::catalog::RESULTS;
 use crate::format::{Encoded, Format, encode, json_event};
 
 /// How many rejected rows standard error shows.
-pub(super) const SHOWN_ERRORS: usize = 5;
+pub(crate) const SHOWN_ERRORS: usize = 5;
 /// How many characters of a rejected row it shows.
 const SHOWN_TEXT: usize = 200;
 
@@ -70,14 +70,10 @@ struct Lines<'a> {
     starts: Vec<(StampRef<'a>, usize)>,
 }
 
-impl Rule {
-    fn takes(&self, stream: &str) -> bool {
-        let own_name =
-            || stream.split_once('.').is_some_and(|(_, name)| name == self.stream || same_letters(name, &self.stream));
-        stream == self.stream
-            || own_name()
-            || !stream.contains(char::is_lowercase) && same_letters(stream, &self.stream)
-    }
+/// Whether a name that a user gave can mean the stream with this full name.
+pub(crate) fn means_stream(name: &str, stream: &str) -> bool {
+    let own_name = || stream.split_once('.').is_some_and(|(_, own)| own == name || same_letters(own, name));
+    stream == name || own_name() || !stream.contains(char::is_lowercase) && same_letters(stream, name)
 }
 
 impl Routes {
@@ -89,7 +85,7 @@ impl Routes {
     pub fn render(&self, Delivered(streams): &Delivered) -> Rendered {
         let (mut rendered, mut stdout) = (Rendered::default(), Lines::default());
         for (stream, label, shape, batch) in streams {
-            let mut rules = self.rules.iter().filter(|rule| rule.takes(stream)).peekable();
+            let mut rules = self.rules.iter().filter(|rule| means_stream(&rule.stream, stream)).peekable();
             if stream == ERRORS {
                 rendered.errors = (0..batch.len().min(SHOWN_ERRORS)).map(|row| show_error(batch, row)).collect();
                 rendered.error_count = batch.len() as u64;
@@ -158,7 +154,8 @@ fn printable(text: &str) -> String {
     text.chars().flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] }).collect()
 }
 
-fn show_error(errors: &Batch, row: usize) -> String {
+/// An event of `_errors` as standard error shows it.
+pub(crate) fn show_error(errors: &Batch, row: usize) -> String {
     let field = |name| Some(errors.value(row, name)).filter(|value| !value.is_null()).map(|value| value.to_string());
     let place = match (field("file"), field("line")) {
         (Some(file), Some(line)) => format!("{file}:{line}: "),
@@ -174,7 +171,7 @@ pub(super) fn show_rejected(cause: &str, text: &str) -> String {
 }
 
 /// Objects with the same fields, as a table with a heading.
-fn table(rows: &[Value]) -> String {
+pub(crate) fn table(rows: &[Value]) -> String {
     let fields = |row: &Value| if let Value::Object(fields) = row { fields.to_vec() } else { Vec::new() };
     let show = |value: &Value| if value.is_null() { String::new() } else { printable(&value.to_string()) };
     let heading = rows.first().map(|row| fields(row).iter().map(|(name, _)| printable(name)).collect::<Vec<_>>());

@@ -13,5 +13,6 @@ mod patterns;
 mod server;
 #[cfg(feature = "sql")]
 mod sql;
+mod whatif;
 mod windows;
 mod wisdom;

@@ -99,7 +99,8 @@ fn shares(inputs: &[(usize, Batch)], count: u32) -> Vec<Vec<Share>> {
 
 /// Merges the batches of each port that several candidates have, which would otherwise be done by each of them.
 fn merged(inputs: Vec<(usize, Batch)>, count: u32, context: &Context<'_>) -> Vec<(usize, Batch)> {
-    let is_own = |(_, batch): &(usize, Batch)| matches!(batch.instances, Each::Same(it) if span_of(it, count).len() == 1);
+    let is_own =
+        |(_, batch): &(usize, Batch)| matches!(batch.instances, Each::Same(it) if span_of(it, count).len() == 1);
     let (mut own, common): (Vec<_>, Vec<_>) = inputs.into_iter().partition(is_own);
     let mut ports = BTreeMap::<usize, Vec<Batch>>::new();
     for (port, mut batch) in common {

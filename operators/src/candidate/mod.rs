@@ -37,6 +37,8 @@ pub struct Candidates {
     pub variables: HashSet<Name>,
     /// The streams whose rows are for some candidates only.
     pub streams: HashSet<Name>,
+    /// Whether any clause runs once for each candidate.
+    pub run_apart: bool,
     /// Why the last plan cannot run candidates side by side, if it cannot.
     pub obstacle: Option<String>,
 }

@@ -37,7 +37,8 @@ impl Candidates {
     /// The graph in which the candidates run `plan`, and which takes over from `before`. If there is none, the cause
     /// is also kept as the [obstacle](Candidates::obstacle).
     pub fn graph(&mut self, plan: Plan, before: &Graph) -> Result<Graph, String> {
-        let graph = self.rewrite(plan).and_then(|plan| Graph::new(&plan)).and_then(|graph| check(graph, before));
+        let graph = self.rewrite(plan).and_then(|plan| Graph::new(&plan));
+        let graph = graph.and_then(|graph| check(&graph, before).map(|()| graph));
         self.obstacle = graph.as_ref().err().cloned();
         graph.map(|graph| Graph { candidates: self.clone(), ..graph })
     }
@@ -62,7 +63,7 @@ impl Candidates {
 }
 
 /// Refuses what the graph shows to be common to all candidates, and must not be.
-fn check(graph: Graph, before: &Graph) -> Result<Graph, String> {
+fn check(graph: &Graph, before: &Graph) -> Result<(), String> {
     let keeps_apart = |node: &&Node| node.clause.placement() == Placement::ByPartition;
     let heirs: HashSet<_> = graph.nodes.iter().filter(keeps_apart).map(|node| &node.id).collect();
     if before.nodes.iter().filter(keeps_apart).any(|node| !heirs.contains(&node.id)) {
@@ -74,7 +75,7 @@ fn check(graph: Graph, before: &Graph) -> Result<Graph, String> {
     if graph.nodes.iter().filter(differs).any(|node| graph.units[node.unit].cyclic && goes_round(node)) {
         return Err("a varied variable affects a cycle of streams".into());
     }
-    Ok(graph)
+    Ok(())
 }
 
 struct Rewriter<'a> {
@@ -118,7 +119,12 @@ impl Rewriter<'_> {
         }
     }
 
-    fn apply(&mut self, clause: Arc<dyn Clause>, inputs: Vec<Flow>, audience: Audience) -> Result<(Flow, Audience), String> {
+    fn apply(
+        &mut self,
+        clause: Arc<dyn Clause>,
+        inputs: Vec<Flow>,
+        audience: Audience,
+    ) -> Result<(Flow, Audience), String> {
         let (count, writes) = (self.candidates.count, clause.writes());
         let is_varied = clause.reads().iter().any(|name| self.candidates.variables.contains(name));
         if !is_varied && (audience == Audience::Everyone || is_row_by_row(&*clause)) {
@@ -142,6 +148,7 @@ impl Rewriter<'_> {
         }
         self.candidates.variables.extend(writes.iter().cloned());
         self.updated.extend(writes);
+        self.candidates.run_apart = true;
         Ok((Flow::Apply(Arc::new(Apart { clause, count }), inputs), Audience::OneEach))
     }
 }

@@ -44,8 +44,14 @@ impl Sieve {
         let mut keys = Needs::default();
         bound.add_needs(&mut keys);
         let key = keys.fields.pop_first();
-        (keys.fields.is_empty() && follows_variables(&bound))
-            .then(|| Sieve { filter: Filter(condition.clone()), subject, comparison, bound, key, count })
+        (keys.fields.is_empty() && follows_variables(&bound)).then(|| Sieve {
+            filter: Filter(condition.clone()),
+            subject,
+            comparison,
+            bound,
+            key,
+            count,
+        })
     }
 
     /// Each candidate's bound for a key.
@@ -133,7 +139,8 @@ impl Ladder {
         };
         self.passing[place].get_or_insert_with(|| {
             let mut spans: Vec<Span> = Vec::new();
-            let passes = |bound: &Option<Value>| bound.as_ref().is_some_and(|it| self.comparison.holds(subject, it.cell()));
+            let passes =
+                |bound: &Option<Value>| bound.as_ref().is_some_and(|it| self.comparison.holds(subject, it.cell()));
             for (candidate, _) in (0..).zip(&self.bounds).filter(|(_, bound)| passes(bound)) {
                 match spans.last_mut().filter(|span| span.end == candidate) {
                     Some(span) => span.end += 1,

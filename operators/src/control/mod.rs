@@ -107,7 +107,8 @@ impl Variable {
 
     /// Whether a change to `key` that is for all has come, by `stamp`, since the last one of `own`.
     fn is_superseded(&self, own: &Timeline, key: &Option<Name>, stamp: StampRef<'_>) -> bool {
-        let shared = if key.is_some() { self.scoped.get(&Scope { instance: 0, key: key.clone() }) } else { Some(&self.default) };
+        let shared =
+            if key.is_some() { self.scoped.get(&Scope { instance: 0, key: key.clone() }) } else { Some(&self.default) };
         shared.and_then(|shared| shared.changed_at(stamp)) > own.changed_at(stamp)
     }
 

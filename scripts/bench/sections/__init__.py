@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bench.report import Report
 from bench.runner import Runner
-from bench.sections import apps, baselines, changes, keys, latency, pumps, scaling, shapes, size, throughput
+from bench.sections import apps, baselines, changes, keys, latency, pumps, scaling, shapes, size, throughput, whatif
 
 SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "throughput": ("Throughput and memory beside the peers", throughput.run),
@@ -21,5 +21,6 @@ SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "pumps": ("Ten times the pumps", pumps.run),
     "imports": ("Ten thousand filtered imports", apps.imports),
     "deployments": ("Deploying and removing an app", apps.deployments),
+    "whatif": ("A hundred candidates beside one run", whatif.run),
     "shapes": ("Other shapes of input", shapes.run),
 }

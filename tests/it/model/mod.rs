@@ -5,6 +5,7 @@
 //!
 //! `WEIR_MODEL_SEEDS=0..5000` chooses other seeds.
 
+mod candidates;
 mod generate;
 mod machine;
 mod pattern;
