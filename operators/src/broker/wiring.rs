@@ -212,7 +212,7 @@ impl Wiring {
     /// One broker for each layer or kind of export, and each kind of reader.
     fn add_brokers(&self, plan: &mut Plan) {
         let ports = &self.terms.ports;
-        let (mut offers, mut kinds) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::from([(None, Vec::new())]));
+        let (mut offers, mut kinds) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for export in 0..ports.exports.len() {
             let kind = self.export_steering(export);
             offers.entry((kind, kind.map_or(self.layers.of_export[export], |_| 0))).or_default().push(export);
@@ -221,6 +221,8 @@ impl Wiring {
             let kind = self.reader_steering(Term::Subscription, reader).or(self.reader_steering(Term::Filter, reader));
             kinds.entry(kind).or_default().push(reader);
         }
+        // Exports need a broker even if nothing imports: a later importer must find whole events in their windows.
+        kinds.extend(ports.readers.is_empty().then_some((None, Vec::new())));
         let entries: HashMap<_, _> =
             plan.streams.iter().filter(|it| it.any_case).map(|it| (&it.name, &it.entry)).collect();
         let tap = |&reader: &usize| {

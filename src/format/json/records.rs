@@ -18,6 +18,25 @@ pub(crate) struct Objects {
     pub(crate) unusual: Vec<usize>,
 }
 
+/// Records that fill less than one part in this many of the text around them are copied before they are read, so that
+/// a log of many streams is not checked in full for each.
+const SPARSE: usize = 16;
+
+impl Objects {
+    /// Just these records, next to one another.
+    fn packed(&self, records: &[u32]) -> Objects {
+        let (mut bytes, mut spans, mut unusual) = (Vec::new(), Vec::new(), Vec::new());
+        for record in records.iter().map(|&record| record as usize) {
+            let ((start, end), from) = (self.spans[record], bytes.len() as u32);
+            unusual.extend(self.unusual.binary_search(&record).ok().map(|_| spans.len()));
+            bytes.extend_from_slice(&self.bytes[start as usize..end as usize]);
+            spans.push((from, bytes.len() as u32));
+            bytes.push(b'\n');
+        }
+        Objects { bytes: Arc::new(bytes), spans, unusual }
+    }
+}
+
 impl Records for Objects {
     fn visit(&self, record: usize, field: &mut dyn FnMut(&str, Cell<'_>)) {
         let (start, end) = self.spans[record];
@@ -32,7 +51,10 @@ impl Records for Objects {
 
     fn columns(&self, records: &[u32], names: &[Name]) -> Vec<Column> {
         let spans = records.iter().map(|&record| self.spans[record as usize]);
-        let (start, end) = spans.reduce(|all, span| (all.0.min(span.0), all.1.max(span.1))).unwrap_or_default();
+        let (start, end) = spans.clone().reduce(|all, span| (all.0.min(span.0), all.1.max(span.1))).unwrap_or_default();
+        if spans.map(|(start, end)| (end - start) as usize).sum::<usize>() < (end - start) as usize / SPARSE {
+            return self.packed(records).columns(&Vec::from_iter(0..records.len() as u32), names);
+        }
         let (text, _) = text_of(&self.bytes[start as usize..end as usize]);
         let (mut scanner, mut selector) =
             (Scanner::new(&text, true), Selector::new(names.iter(), false, records.len()));

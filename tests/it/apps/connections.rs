@@ -286,3 +286,12 @@ fn the_example_runs() {
         [r#"{"_export":"gauges.North","peak":3.1}"#, r#"{"_export":"gauges.North","peak":4.4,"flood":true}"#]
     );
 }
+
+#[test]
+fn a_new_filter_reads_a_new_attribute_in_a_log_of_many_streams() {
+    let exports: String = (0..40).map(|n| format!("@export(n=1) def stream S{n};")).collect();
+    let mut lines = vec![deploy("a", &exports), deploy("to", "@import(subscription='n == 1') def stream Feed;")];
+    lines.push(json!({"import": "Feed", "filter": "id % 50 == 7"}));
+    lines.extend((0..120).map(|id| event(&format!("S{}", id % 40), id)));
+    assert_eq!(ids(&play(&lines), "to.Feed"), json!([7, 57, 107]));
+}
