@@ -35,10 +35,10 @@ impl Lowering<'_> {
 
     fn export(&mut self, stream: &mut StreamDef, annotation: &Annotation, call: &Call) -> Result<(), Mistake> {
         let export = self.app.export(&stream.name, &annotation.options, None)?;
-        for (name, value) in export.properties.iter().cloned() {
-            let span = span_of(call, &name);
+        for (name, value) in &export.properties {
+            let (span, name) = (span_of(call, name), name.clone());
             let property = move |value: &Value| (!value.is_null()).then(|| (name.clone(), value.clone()));
-            self.demand(&value, span, Check::new(move |value| Properties::new(property(value)).map(drop)));
+            self.demand(value, span, Check::new(move |value| Properties::new(property(value)).map(drop)));
         }
         stream.export = Some(export);
         Ok(())
