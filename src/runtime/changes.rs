@@ -42,6 +42,11 @@ impl Runtime {
         self.noted.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
+    /// Whether the settings that users make are kept for [`Runtime::take_changes`].
+    pub fn reports_changes(&self) -> bool {
+        self.noted.is_some()
+    }
+
     pub(super) fn note(&mut self, time: Option<i64>, settings: &[Setting]) {
         if let Some(noted) = &mut self.noted {
             noted.extend(settings.iter().map(|setting| (time, setting.clone())));

@@ -7,7 +7,7 @@ use weir_operators::data::{Name, Value};
 use weir_operators::expr::{Expr, Nulls};
 use weir_operators::plan::{Clause, Flow};
 use weir_operators::relational::{Lookup, TableRows};
-use weir_operators::rules::{Rules, Test};
+use weir_operators::rules::{Preparation, Rules, Test};
 
 use super::build::{all, conjuncts, field, has, reads_only, reads_rows, reads_variables};
 use super::mistake::{Mistake, Outcome};
@@ -86,6 +86,7 @@ impl Sources for Shared {
         Ok(all(common).map(Filter).into_iter().fold(flow, Flow::then).then(Rules {
             lifetime: self.lifetime.clone(),
             tests,
+            preparations: take_filters(steps),
             read,
         }))
     }
@@ -151,12 +152,13 @@ impl Shared {
     }
 }
 
-/// Takes out of the filters that directly follow a stream the conditions that are the same for all pumps, and those
+/// Takes out of the filters that follow a stream before any window the conditions that are the same for all pumps, and those
 /// that an index can answer.
 ///
 /// A condition that can fail stays where it is, so that it rejects a row only if a running pump gets that far with it.
 fn take_tests(steps: &mut Vec<Step>, is_own: impl Fn(&Name) -> bool + Copy) -> (Vec<Expr>, Vec<Test>) {
-    let leading = steps.iter().take_while(|step| matches!(step, Step::Filter(_) | Step::Map(_))).count();
+    let leading =
+        steps.iter().take_while(|step| matches!(step, Step::Filter(_) | Step::Map(_) | Step::Lookup(..))).count();
     let can_fail = |expr: &Expr| has(expr, |part| matches!(part, Expr::Call(..)));
     let test = |condition: &Expr| as_test(condition).filter(|test| reads_only(&test.subject, is_own));
     let conditions =
@@ -175,6 +177,18 @@ fn take_tests(steps: &mut Vec<Step>, is_own: impl Fn(&Name) -> bool + Copy) -> (
     });
     steps.extend(later);
     (common, indexed.iter().filter_map(test).collect())
+}
+
+/// Takes the filters that directly follow a stream, with the assignments before them.
+fn take_filters(steps: &mut Vec<Step>) -> Vec<Preparation> {
+    let leading = steps.iter().take_while(|step| matches!(step, Step::Filter(_) | Step::Map(_))).count();
+    let count = steps[..leading].iter().rposition(|step| matches!(step, Step::Filter(_))).map_or(0, |last| last + 1);
+    let preparations = |step| match step {
+        Step::Map(values) => values.into_iter().map(|(name, value)| Preparation::Set(name, value)).collect(),
+        Step::Filter(condition) => vec![Preparation::Keep(condition)],
+        _ => Vec::new(),
+    };
+    steps.drain(..count).flat_map(preparations).collect()
 }
 
 /// A condition as a comparison of something in the row with something that only variables decide.

@@ -120,9 +120,14 @@ impl Pumps {
         self.templates.iter().filter(|(_, template)| is_watch(template)).map(|(number, _)| *number).collect()
     }
 
-    /// The template with this key.
-    pub fn template_for(&self, key: &(Name, Name, String)) -> Option<u32> {
-        self.by_text.get(key).copied()
+    /// The template for a pump of `app` with this text. In a long script it is nearly always that of the pump before.
+    pub fn template_for(&self, app: &Name, schema: &Name, text: Text<'_>) -> Option<u32> {
+        let is_same = |known: &Template| {
+            known.text == text.text && (&known.app, &known.schema, &known.watch) == (app, schema, &None)
+        };
+        let latest =
+            self.all.last_key_value().map(|(_, pump)| pump.template).filter(|number| is_same(&self.templates[number]));
+        latest.or_else(|| self.by_text.get(&Template::key(app, schema, text)).copied())
     }
 
     /// What has been made of a template.

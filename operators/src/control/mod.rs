@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::candidate::Candidates;
-use crate::data::{Batch, Cell, Column, ColumnBuilder, Name, Stamp, StampRef, Value};
+use crate::data::{Batch, Cell, Column, ColumnBuilder, Each, Name, Stamp, StampRef, Value};
 use ordered::Ordered;
 
 /// Whom a value is for. The default scope is for every row that has no value of its own.
@@ -59,6 +59,7 @@ struct Timeline {
 }
 
 impl Timeline {
+    #[inline]
     fn at(&self, stamp: StampRef<'_>) -> Option<&Value> {
         self.after(self.pending.count_until(stamp))
     }
@@ -120,6 +121,16 @@ impl Variable {
     /// The value that each row of a batch reads, given the rows' keys if the variable is keyed.
     pub fn column(&self, batch: &Batch, keys: Option<&Column>) -> Column {
         let rows = 0..batch.len();
+        if let (Each::Rows(instances), None, 0, false) = (&batch.instances, keys, self.candidates, self.is_uniform()) {
+            // Finding all the rules before reading any lets their cache misses overlap.
+            let own: Vec<_> =
+                instances.iter().map(|&instance| self.scoped.get(&Scope { instance, key: None })).collect();
+            let read = |(row, own): (usize, Option<&Timeline>)| {
+                let stamp = batch.stamp(row);
+                own.and_then(|own| own.at(stamp)).or_else(|| self.default.at(stamp)).cloned().unwrap_or_default()
+            };
+            return own.into_iter().enumerate().map(read).collect();
+        }
         if !self.scoped.is_empty() || rows.is_empty() {
             let read = |row| self.at(batch.stamp(row), *batch.instances.get(row), keys.map(|keys| keys.cell(row)));
             return rows.map(|row| read(row).clone()).collect();

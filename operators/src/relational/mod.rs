@@ -30,7 +30,7 @@ pub use join::Join;
 pub use over::{Analytic, Over, Windowed};
 pub use reorder::Reorder;
 pub use sort::{Sort, SortKey};
-pub use table::{Lookup, Partners, Preparation, Store, TableRows};
+pub use table::{Lookup, Partners, Store, TableRows};
 pub use tile::Tile;
 pub use timed::{Operation, Timed, Timing};
 

@@ -14,7 +14,7 @@ use crate::data::{Batch, Cell, Column, Each, Name, Needs, Row, Stamp, StampRef, 
 use crate::expr::{Expr, list};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::Clause;
-use crate::rules::{Derived, Follower};
+use crate::rules::{Derived, Follower, Preparation};
 
 /// Adds each row to a table.
 #[derive(Clone, Debug)]
@@ -67,15 +67,6 @@ pub enum TableRows {
     Constant(Vec<Value>),
 }
 
-/// Something that is done to each row of a table before it is joined. It reads no variable.
-#[derive(Clone, Debug)]
-pub enum Preparation {
-    /// Leaves out the rows for which this is not true.
-    Keep(Expr),
-    /// Assigns a field.
-    Set(Name, Expr),
-}
-
 /// Joins each row with the rows that a table has at its stamp, in their order of insertion.
 #[derive(Clone, Debug)]
 pub struct Lookup {
@@ -83,7 +74,7 @@ pub struct Lookup {
     pub rows: TableRows,
     /// The field for each of its columns.
     pub fields: Vec<Name>,
-    /// What is done to its rows. One for which a step fails is left out.
+    /// What is done to its rows, without reading a variable. One for which a step fails is left out.
     pub preparations: Vec<Preparation>,
     /// Values of a row, each with the value of a table row that it must equal.
     pub keys: Vec<(Expr, Expr)>,
@@ -109,11 +100,7 @@ pub enum Partners {
 impl Lookup {
     /// The fields that come from the table.
     pub fn supplied(&self) -> impl Iterator<Item = &Name> {
-        let assigned = self.preparations.iter().filter_map(|step| match step {
-            Preparation::Set(name, _) => Some(name),
-            Preparation::Keep(_) => None,
-        });
-        self.fields.iter().chain(assigned)
+        self.fields.iter().chain(self.preparations.iter().filter_map(Preparation::field))
     }
 
     /// The key and the fields of a table row; none if it can have no partner.

@@ -15,20 +15,26 @@ pub use follower::{Derived, Follower};
 pub use index::RuleIndex;
 
 use crate::control::Scope;
-use crate::data::{Batch, Column, Each, Name, StampRef, Value};
+use crate::data::{Batch, Column, Each, Name, Needs, StampRef, Value};
 use crate::expr::{Comparison, Expr, Failures, list};
 use crate::operator::{Context, Effects, Operator};
 use crate::plan::{Clause, Rekey};
 
+/// How many copies of rows are made at a time.
+const MOST_COPIES: usize = 1 << 15;
+
 /// Copies each row for every running instance whose tests it passes, in the order of the instances' numbers.
 ///
-/// A test that fails to evaluate lets the row through, so that a filter further on can reject it by name.
+/// A test that fails to evaluate lets the row through, so that a condition further on can reject it with the cause.
 #[derive(Clone, Debug)]
 pub struct Rules {
     /// The variable that is `true` for an instance while it runs.
     pub lifetime: Name,
     /// The tests, all of which must hold.
     pub tests: Vec<Test>,
+    /// What is done to the copies before they leave. A condition that no index can answer belongs here, where it thins
+    /// out a few copies at a time, and not in a clause that would be given all of them at once.
+    pub preparations: Vec<Preparation>,
     /// Which of the query's reads this is, if it has several. It orders the copies that one instance gets of one row.
     pub read: Option<u64>,
 }
@@ -44,13 +50,47 @@ pub struct Test {
     pub bound: Expr,
 }
 
+/// A filter or an assignment that is part of another clause.
+#[derive(Clone, Debug)]
+pub enum Preparation {
+    /// Leaves out the rows for which this is not true.
+    Keep(Expr),
+    /// Assigns a field.
+    Set(Name, Expr),
+}
+
+impl Preparation {
+    /// The field that it assigns, if any.
+    pub fn field(&self) -> Option<&Name> {
+        if let Preparation::Set(name, _) = self { Some(name) } else { None }
+    }
+
+    fn expr(&self) -> &Expr {
+        let (Preparation::Keep(expr) | Preparation::Set(_, expr)) = self;
+        expr
+    }
+
+    fn apply(&self, batch: Batch, context: &Context<'_>, effects: &mut Effects) -> Batch {
+        let (mut batch, mut values) = context.evaluate(batch, [self.expr()], effects);
+        let Some(name) = self.field() else {
+            let rows = values[0].true_rows(batch.len());
+            return batch.keep(&rows);
+        };
+        batch.set(name, values.swap_remove(0));
+        batch
+    }
+}
+
 impl Clause for Rules {
     fn describe(&self) -> String {
         let test = |test: &Test| format!("{} {} {}", test.subject, test.comparison.symbol(), test.bound);
-        match self.tests.is_empty() {
-            true => "for each running rule".into(),
-            false => format!("for each running rule, indexed on {}", list(self.tests.iter().map(test))),
-        }
+        let indexed = if self.tests.is_empty() { "" } else { ", indexed on " };
+        let step = |step: &Preparation| match step {
+            Preparation::Keep(condition) => format!("; filter {condition}"),
+            Preparation::Set(name, value) => format!("; map {value} as {name}"),
+        };
+        let steps: String = self.preparations.iter().map(step).collect();
+        format!("for each running rule{indexed}{}{steps}", list(self.tests.iter().map(test)))
     }
 
     fn start(self: Arc<Self>) -> Box<dyn Operator> {
@@ -62,19 +102,32 @@ impl Clause for Rules {
             })
         };
         let index = RuleIndex::new(self.tests.iter().map(|test| (subject_of(test), test.comparison)).collect());
-        let follower = Follower::new(self.reads());
+        let mut indexed = vec![self.lifetime.clone()];
+        self.tests.iter().for_each(|test| test.bound.add_variables(&mut indexed));
+        let follower = Follower::new(indexed);
         let instances = Instances { clause: self, index, running: BTreeSet::new(), unindexed: BTreeSet::new() };
         Box::new(Matcher { subjects, follower, instances })
     }
 
     fn expressions(&self) -> Vec<&Expr> {
-        self.tests.iter().flat_map(|test| [&test.subject, &test.bound]).collect()
+        self.tests
+            .iter()
+            .flat_map(|test| [&test.subject, &test.bound])
+            .chain(self.preparations.iter().map(Preparation::expr))
+            .collect()
     }
 
     fn reads(&self) -> Vec<Name> {
         let mut names = vec![self.lifetime.clone()];
-        self.tests.iter().for_each(|test| test.bound.add_variables(&mut names));
+        self.expressions().iter().for_each(|expr| expr.add_variables(&mut names));
         names
+    }
+
+    fn needs(&self, _port: usize, after: &Needs) -> Needs {
+        let mut needs = after.clone();
+        self.expressions().iter().for_each(|expr| expr.add_needs(&mut needs));
+        self.preparations.iter().filter_map(Preparation::field).for_each(|name| needs.supply(name));
+        needs
     }
 
     fn always_runs(&self) -> bool {
@@ -112,22 +165,21 @@ impl Derived for Instances {
 }
 
 impl Instances {
-    /// Adds each of `rows` with each of its instances to `pairs`. The subjects of the `failed` rows have no value.
-    fn pair(&self, subjects: &[Column], rows: Range<usize>, failed: &[u32], pairs: &mut Vec<(u32, u32)>) {
+    /// Calls `found` with each of `rows` and each of its instances, in order. The subjects of the `failed` rows, which
+    /// ascend, have no value.
+    fn pair(&self, subjects: &[Column], rows: Range<usize>, failed: &[u32], mut found: impl FnMut(u32, u32)) {
         let numbers = rows.start as u32..rows.end as u32;
         if self.clause.tests.is_empty() {
             let running: Vec<u32> = self.running.iter().copied().collect();
-            return numbers.for_each(|row| pairs.extend(running.iter().map(|&instance| (row, instance))));
+            return numbers.for_each(|row| running.iter().for_each(|&instance| found(row, instance)));
+        } else if failed.is_empty() && self.unindexed.is_empty() {
+            return self.index.matches(subjects, rows, found);
         }
-        let first = pairs.len();
-        self.index.matches(subjects, rows, |row, instance| pairs.push((row, instance)));
-        let indexed = pairs.len();
-        pairs.extend(self.unindexed.iter().flat_map(|&instance| numbers.clone().map(move |row| (row, instance))));
-        for &row in failed.iter().filter(|row| numbers.contains(row)) {
-            pairs.extend(self.running.difference(&self.unindexed).map(|&instance| (row, instance)));
-        }
-        if pairs.len() > indexed {
-            pairs[first..].sort_unstable();
+        for row in numbers {
+            let mut instances =
+                if failed.binary_search(&row).is_ok() { &self.running } else { &self.unindexed }.clone();
+            self.index.matches(subjects, row as usize..row as usize + 1, |_, instance| _ = instances.insert(instance));
+            instances.into_iter().for_each(|instance| found(row, instance));
         }
     }
 }
@@ -143,15 +195,25 @@ impl Operator for Matcher {
         let mut batch = Batch::merge(inputs.into_iter().map(|(_, batch)| batch.ungroup()).collect());
         let mut failures = Failures::new();
         let subjects: Vec<_> = self.subjects.iter().map(|expr| expr.eval(&batch, context, &mut failures)).collect();
-        let failed: Vec<u32> = failures.into_iter().map(|(row, _)| row).collect();
-        let mut pairs = Vec::new();
+        let mut failed: Vec<u32> = failures.into_iter().map(|(row, _)| row).collect();
+        failed.sort_unstable();
+        let (clause, mut pairs) = (self.instances.clause.clone(), Vec::new());
+        batch.prune(if clause.preparations.is_empty() { &context.node.needs_after } else { &context.node.needs[0] });
+        let mut put_out = |pairs: &mut Vec<(u32, u32)>| {
+            let copies = copies(batch.clone(), std::mem::take(pairs), clause.read);
+            let prepared = clause.preparations.iter().fold(copies, |copies, step| step.apply(copies, context, effects));
+            effects.emit(prepared);
+        };
         self.follower.walk(&mut self.instances, &batch, context, |instances, rows| {
-            instances.pair(&subjects, rows, &failed, &mut pairs);
+            instances.pair(&subjects, rows, &failed, |row, instance| {
+                pairs.push((row, instance));
+                if pairs.len() == MOST_COPIES {
+                    put_out(&mut pairs);
+                }
+            });
         });
-        pairs.dedup();
         if !pairs.is_empty() {
-            batch.prune(&context.node.needs_after);
-            effects.emit(copies(batch, pairs, self.instances.clause.read));
+            put_out(&mut pairs);
         }
     }
 }

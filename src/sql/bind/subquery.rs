@@ -3,7 +3,8 @@
 use sqlparser::ast::{self, Expr as Tree};
 use weir_operators::expr::{Comparison, Expr};
 use weir_operators::plan::Clause;
-use weir_operators::relational::{Lookup, Partners, Preparation, TableRows};
+use weir_operators::relational::{Lookup, Partners, TableRows};
+use weir_operators::rules::Preparation;
 
 use super::join::take_keys;
 use super::{Binder, Binding, Scope};

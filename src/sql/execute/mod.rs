@@ -29,6 +29,9 @@ use crate::runtime::Runtime;
 /// The most mistakes, and the most warnings, that are reported of one text.
 const MOST_REPORTED: usize = 200;
 
+/// A long script hands over an epoch after this many settings, so that the workers hold the history of only a few.
+const EPOCH_SETTINGS: usize = 2048;
+
 /// What mistakes call a text that is not a file.
 const STATEMENT: &str = "statement";
 
@@ -308,7 +311,13 @@ impl<'r> Run<'r> {
             apps.into_iter().for_each(|app| catalog.insert(app));
             self.runtime.forget(forgotten)?;
         }
+        let mut unflushed = 0;
         for (when, settings) in changes {
+            if unflushed >= EPOCH_SETTINGS {
+                self.runtime.flush()?;
+                unflushed = 0;
+            }
+            unflushed += settings.len();
             match when {
                 Some((schema, time)) => self.runtime.schedule(Some(&schema), time, settings),
                 None => self.runtime.change(settings),

@@ -22,7 +22,7 @@ impl Run<'_> {
         super::alter::check_names(&creation.options)?;
         let (schema, now) =
             (self.session.schema.clone().unwrap_or_else(|| name.schema.clone()), self.now(&name.schema));
-        let known = self.database.pumps.template_for(&Template::key(&name.schema, &schema, creation.body));
+        let known = self.database.pumps.template_for(&name.schema, &schema, creation.body);
         let number = self.database.last_number.saturating_add(1);
         let new = known
             .is_none()
@@ -42,7 +42,9 @@ impl Run<'_> {
         self.database.history.note(now, &name, "CREATE", None);
         for alteration in alterations.iter().flatten() {
             self.database.history.note_alteration(now, &name, alteration);
-            self.database.history.note_assignments(None, &name, alteration);
+            if self.runtime.reports_changes() {
+                self.database.history.note_assignments(None, &name, alteration);
+            }
             self.advise(&[number], alteration);
         }
         Ok(())

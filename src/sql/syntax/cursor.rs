@@ -69,7 +69,7 @@ pub fn statements(text: &str) -> impl Iterator<Item = Text<'_>> {
     let mut cursor = Cursor::new(Text::new(text));
     std::iter::from_fn(move || {
         while cursor.eat(";") {}
-        (!cursor.is_at_end()).then(|| cursor.until(|cursor, _| cursor.token() == ";"))
+        (!cursor.is_at_end()).then(|| cursor.statement())
     })
 }
 
@@ -232,10 +232,26 @@ impl<'a> Cursor<'a> {
 
     /// Takes all that is left, unread.
     pub fn rest(&mut self) -> Text<'a> {
-        let rest = Text { text: &self.source.text[self.start..], offset: self.source.offset + self.start };
-        self.end = self.source.text.len();
+        self.take_to(self.source.text.len())
+    }
+
+    /// Takes all up to the next `;`. Only quotes and comments can hide one, so only those are read.
+    fn statement(&mut self) -> Text<'a> {
+        let (text, mut end) = (self.source.text, self.start);
+        let matters = |byte: &u8| matches!(byte, b';' | b'\'' | b'"' | b'-' | b'/');
+        while text.as_bytes().get(end).is_some_and(|&byte| byte != b';') {
+            end += scan(&text[end..]).1;
+            end += text.as_bytes()[end..].iter().position(matters).unwrap_or(text.len() - end);
+        }
+        self.take_to(end)
+    }
+
+    fn take_to(&mut self, end: usize) -> Text<'a> {
+        let taken =
+            Text { text: self.source.text[self.start..end].trim_end(), offset: self.source.offset + self.start };
+        self.end = end;
         self.advance();
-        rest
+        taken
     }
 
     fn unquoted(&self, quote: &str, doubled: &str) -> Name {

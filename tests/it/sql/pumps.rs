@@ -169,3 +169,20 @@ fn a_checkpoint_holds_pumps_tables_windows_and_what_is_scheduled() {
     assert_out(&output, &["Pine 17"]);
     assert_eq!(output.values("_results"), ["5"]);
 }
+
+#[test]
+fn a_thousand_pumps_match_with_or_without_an_index() {
+    let lines: Vec<_> = (0..80).map(|time| format!("{time} a k {}", time * 12)).collect();
+    let expected: Vec<_> = (0..80).map(|time| (time * 12).to_string()).collect();
+    for condition in ["x = $(n AS INT)", "x BETWEEN $(n) AND $(n) + 0.5", "x - $(n) = 0"] {
+        let create = |n| {
+            format!(
+                "CREATE PUMP p{n} STARTED OPTIONS (n '{n}') AS INSERT INTO out SELECT STREAM $(n) FROM a WHERE {condition};"
+            )
+        };
+        let script = format!("{STREAMS} CREATE STREAM out (n INT); {}", (0..1000).map(create).collect::<String>());
+        let mut system = System::start(2, &[("test.sql", &script)]);
+        system.feed(&log(&lines.join(" | ")), usize::MAX);
+        assert_eq!(system.take().values("OUT"), expected, "{condition}");
+    }
+}
