@@ -55,10 +55,12 @@ def deployments(runner: Runner, report: Report) -> None:
 
 
 def _rounds(count: int) -> Iterator[object]:
-    for index in range(count):
-        yield {"deploy": PASSING_APP, "app": f"app{index}"}
+    """Every log has as many events as the longest needs, so that all are read equally far ahead."""
+    for index in range(ROUNDS * 10):
+        is_round = index % (ROUNDS * 10 // count) == 0
+        yield from [{"deploy": PASSING_APP, "app": f"app{index}"}] if is_round else []
         yield from ({"stream": "Ticks", "event": {"id": number}} for number in range(100))
-        yield {"undeploy": f"app{index}"}
+        yield from [{"undeploy": f"app{index}"}] if is_round else []
 
 
 def _change(runner: Runner, rules: list[dict[str, str]]) -> float:
