@@ -89,6 +89,9 @@ pub struct Serve {
     /// Wisdom apps and SQL scripts; each is deployed if it has changed since the last start
     #[arg(value_name = "PROGRAM")]
     programs: Vec<PathBuf>,
+    /// Let a changed Wisdom app discard state that it cannot take over
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     state: State,
     /// The address for HTTP; any but a loopback address needs a token
@@ -116,6 +119,9 @@ pub struct Serve {
     /// How much of the journal to keep at least, and as much output
     #[arg(long, value_name = "SIZE", default_value = "1GB", value_parser = size::<{ 1 << 50 }>)]
     retain: u64,
+    /// After how much journal to take a checkpoint; less makes a recovery shorter
+    #[arg(long, value_name = "SIZE", default_value = "32MB", value_parser = size::<{ 1 << 50 }>)]
+    checkpoint_every: u64,
     /// The largest body of a request
     #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = size::<{ 1 << 30 }>)]
     max_body: u64,
@@ -158,6 +164,8 @@ impl Serve {
                 connections: self.max_connections as usize,
             },
             retain: self.retain,
+            checkpoint_every: self.checkpoint_every,
+            force: self.force,
             settings: self.workers.into(),
         };
         server::serve(config, &self.programs)

@@ -81,7 +81,12 @@ impl Access {
             }
             (_, text) => Ok(text),
         };
-        fixed("path")?.map(|path| self.file(Path::new(&path))).transpose()?;
+        // The path may have come from a pattern, so naming it would tell what a forbidden folder holds.
+        let message = format!("the file of {} is not in the folder that programs may use", connector.stream);
+        fixed("path")?
+            .map(|path| self.file(Path::new(&path)))
+            .transpose()
+            .map_err(|it| Diagnostic { message, ..it })?;
         // The endpoint of a source is a route of this server.
         for key in HOST_KEYS.into_iter().filter(|&key| connector.is_sink || key != "endpoint") {
             match fixed(key)? {

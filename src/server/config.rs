@@ -35,6 +35,10 @@ pub struct Config {
     pub limits: Limits,
     /// How many bytes of journal are kept at least, and as many of output.
     pub retain: u64,
+    /// After how many bytes of journal a checkpoint is taken, unless checkpoints are over half as large.
+    pub checkpoint_every: u64,
+    /// Whether a changed program on the command line may discard state.
+    pub force: bool,
     /// The workers.
     pub settings: Settings,
 }

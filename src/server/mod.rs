@@ -43,6 +43,7 @@ pub use refusal::{Reason, Refusal};
 pub use submission::{Receipt, Submission};
 
 use crate::run::Error;
+use programs::Programs;
 
 /// How long requests and sinks have to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
@@ -50,7 +51,7 @@ const GRACE: Duration = Duration::from_secs(5);
 /// Recovers the state, deploys `programs`, and serves until a signal or a request says to stop.
 pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
     config.check()?;
-    let programs = programs::read(programs)?;
+    let programs = Programs::read(programs)?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(config.settings.workers.clamp(1, 8))
         .thread_name("network")
@@ -60,7 +61,7 @@ pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
     let outcome = runtime.block_on(async {
         let signal = stop_signal().map_err(|error| Error::failure(format!("cannot watch for signals: {error}")))?;
         let (server, sequencer) = sequencer::start(config)?;
-        let served = run_services(&server, &programs, signal).await;
+        let served = run_services(&server, programs, signal).await;
         sequencer.finish(&server).and(served)
     });
     runtime.shutdown_background();
@@ -68,13 +69,9 @@ pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
 }
 
 /// Runs everything that talks to the outside. Each service ends by itself once the server is [stopping](Server::stopping).
-async fn run_services(
-    server: &Server,
-    programs: &[programs::Program],
-    signal: impl Future<Output = ()>,
-) -> Result<(), Error> {
+async fn run_services(server: &Server, programs: Programs, signal: impl Future<Output = ()>) -> Result<(), Error> {
     let http = Listener::bind(server, server.config().listen).await?;
-    programs::deploy(server, programs).await?;
+    programs.deploy(server).await?;
     let mut services = JoinSet::new();
     tracing::info!(url = http.url(), position = server.durable(), "listening");
     services.spawn(http::serve(server.clone(), http));

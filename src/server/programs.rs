@@ -3,89 +3,128 @@
 
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
+use hashbrown::HashMap;
 use weir_operators::data::{Json, Name, Value};
-use xxhash_rust::xxh3::xxh3_128;
+use weir_operators::dataflow::Settings;
 
 use super::{Reason, Refusal, Server, Submission};
 use crate::catalog::full_name;
+use crate::diagnostic::Diagnostic;
+use crate::format::LONGEST_RECORD;
 use crate::host::{Host, Reading};
 use crate::journal::{Author, Item};
 use crate::run::{Error, read_program};
+use crate::sql::{self, Database};
 use crate::wisdom;
 
-pub(super) struct Program {
+/// The most SQL in one line of the log, so that the line is not too long to be read again once it is escaped.
+const LONGEST_SQL: usize = LONGEST_RECORD / 8;
+
+/// The programs, and what they give when they are run from nothing.
+pub(super) struct Programs {
+    programs: Vec<Program>,
+    database: Database,
+    values: HashMap<Name, Value>,
+}
+
+struct Program {
     file: String,
     /// The app, or for a SQL script the file's stem.
     name: Name,
-    text: String,
+    text: Bytes,
     is_sql: bool,
 }
 
-/// Reads programs, and reports the mistakes that can be found without a server.
-pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Program>, Error> {
-    let mut programs: Vec<Program> = Vec::new();
-    for path in paths {
-        let program = Program::read(path)?;
-        if programs.iter().any(|other| (&other.name, other.is_sql) == (&program.name, program.is_sql)) {
-            return Err(crate::Error::refused(format!(
-                "{}: another program is also called `{}`",
-                program.file, program.name
-            ))
-            .into());
+impl Programs {
+    /// Reads programs, and reports their mistakes.
+    pub fn read(paths: &[PathBuf]) -> Result<Programs, Error> {
+        let (mut host, mut programs) =
+            (Host::start(&Settings { workers: 1, ..Settings::default() }, drop)?, Vec::new());
+        for path in paths {
+            let program = Program::load(path, &mut host)?;
+            if programs.iter().any(|other: &Program| other.offset() == program.offset()) {
+                return Err(Diagnostic::error(format!(
+                    "{}: another script is also called `{}`",
+                    program.file, program.name
+                ))
+                .into());
+            }
+            programs.push(program);
         }
-        programs.push(program);
+        let values = host.readings(None)?.into_iter().map(|it| (full_name(&it.app, &it.name), it.value.0)).collect();
+        Ok(Programs { programs, database: host.sql, values })
     }
-    Ok(programs)
-}
 
-/// Deploys the programs that have changed, and lists the variables whose stored values are not those of their text.
-pub(super) async fn deploy(server: &Server, programs: &[Program]) -> Result<(), Error> {
-    let deployed = async {
-        for program in programs {
-            program.deploy(server).await?;
+    /// Deploys those that have changed, and lists the variables whose stored values are not those of their text.
+    pub async fn deploy(self, server: &Server) -> Result<(), Error> {
+        let deployed = async {
+            for program in &self.programs {
+                program.deploy(server, &self.database).await?;
+            }
+            Ok(server.inspect(|host| host.readings(None)).await??)
+        };
+        let readings = deployed.await.map_err(|refusal: Refusal| match refusal.reason {
+            Reason::Storage | Reason::Unavailable => Error::failure(refusal.to_string()),
+            _ => refusal.diagnostics.into(),
+        })?;
+        for Reading { app, name, value, .. } in readings {
+            let variable = full_name(&app, &name);
+            if let Some(written) = self.values.get(&variable).filter(|written| **written != value.0) {
+                let (stored, text) = (Json(value.0.cell()), Json(written.cell()));
+                tracing::info!(%variable, %stored, %text, "the stored value differs from the program's, and wins");
+            }
         }
-        server.inspect(list_stored_values).await?.map_err(Refusal::from)
-    };
-    deployed.await.map_err(|refusal: Refusal| match refusal.reason {
-        Reason::Storage | Reason::Unavailable => Error::failure(refusal.to_string()),
-        _ => refusal.diagnostics.into(),
-    })
+        Ok(())
+    }
 }
 
 impl Program {
-    fn read(path: &Path) -> Result<Program, Error> {
+    fn load(path: &Path, host: &mut Host) -> Result<Program, Error> {
         let (file, text) = (path.display().to_string(), read_program(path)?);
         let (stem, is_sql) = (path.file_stem().unwrap_or_default().to_string_lossy(), file.ends_with(".sql"));
+        host.load(&file, &text)?;
         let name = if is_sql { stem.as_ref().into() } else { wisdom::compile(&file, &stem, &text)?.app.name };
-        Ok(Program { file, name, text, is_sql })
+        Ok(Program { file, name, text: text.into(), is_sql })
     }
 
-    async fn deploy(&self, server: &Server) -> Result<(), Refusal> {
-        let offset: Name = format!("{} {}", if self.is_sql { "script" } else { "program" }, self.name).into();
-        let fingerprint = xxh3_128(self.text.as_bytes()).to_le_bytes().to_vec();
-        if server.offset(offset.clone()).await?.is_some_and(|last| last == fingerprint) {
-            return Ok(());
-        }
-        let text = Value::from(self.text.as_str());
-        let item = match self.is_sql {
-            true => Item::line([("sql", text)]),
-            false => Item::line([("deploy", text), ("app", self.name.clone().into())]),
+    /// The name under which its text is stored.
+    fn offset(&self) -> Name {
+        format!("{} {}", if self.is_sql { "script" } else { "program" }, self.name).into()
+    }
+
+    async fn deploy(&self, server: &Server, fresh: &Database) -> Result<(), Refusal> {
+        let text = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
+        let (old, new) = (server.offset(self.offset()).await?.as_ref().map(text), text(&self.text));
+        let items = match old {
+            Some(old) if old == new => return Ok(()),
+            _ if !self.is_sql => {
+                let force = server.config().force.then_some(true);
+                vec![Item::line([("deploy", new.into()), ("app", self.name.clone().into()), ("force", force.into())])]
+            }
+            None => sql_lines(sql::statements(&new)),
+            Some(old) => {
+                let fresh = fresh.clone();
+                let statements = server.inspect(move |host| host.sql.revise_script(&old, &new, &fresh)).await?;
+                sql_lines(statements.iter().map(String::as_str))
+            }
         };
         let author = Author { origin: format!("start-up {}", self.file).into(), trusted: true, ..Author::default() };
-        let offsets = vec![(offset, fingerprint.into())];
-        let receipt = server.submit(Submission { offsets, ..Submission::new(author, item) }).await?;
+        let offsets = vec![(self.offset(), self.text.clone())];
+        let receipt = server.submit(Submission { author, items, offsets, ..Submission::default() }).await?;
         receipt.warnings.iter().for_each(|warning| tracing::warn!(file = self.file, "{}", warning.brief()));
         Ok(())
     }
 }
 
-fn list_stored_values(host: &mut Host) -> Result<(), crate::Error> {
-    for Reading { app, name, value, .. } in host.readings(None)? {
-        let written = host.runtime.catalog().app(&app).and_then(|app| app.variable(&name));
-        if let Some(written) = written.filter(|written| written.initial != value.0) {
-            let (variable, stored, text) = (full_name(&app, &name), Json(value.0.cell()), Json(written.initial.cell()));
-            tracing::info!(%variable, %stored, %text, "the stored value differs from the program's, and wins");
+fn sql_lines<'a>(statements: impl Iterator<Item = &'a str>) -> Vec<Item> {
+    let mut texts: Vec<String> = Vec::new();
+    for statement in statements {
+        // A statement may end in a comment.
+        match texts.last_mut().filter(|text| text.len() + statement.len() <= LONGEST_SQL) {
+            Some(text) => text.extend(["\n;\n", statement]),
+            None => texts.push(statement.into()),
         }
     }
-    Ok(())
+    texts.into_iter().map(|text| Item::line([("sql", text.into())])).collect()
 }

@@ -20,6 +20,7 @@ mod once;
 mod ports;
 mod pumps;
 mod relation;
+mod revision;
 mod session;
 mod syntax;
 mod system;

@@ -4,7 +4,20 @@ from collections.abc import Callable
 
 from bench.report import Report
 from bench.runner import Runner
-from bench.sections import apps, baselines, changes, keys, latency, pumps, scaling, shapes, size, throughput, whatif
+from bench.sections import (
+    apps,
+    baselines,
+    changes,
+    keys,
+    latency,
+    pumps,
+    scaling,
+    server,
+    shapes,
+    size,
+    throughput,
+    whatif,
+)
 
 SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "throughput": ("Throughput and memory beside the peers", throughput.run),
@@ -14,6 +27,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "processes": ("Scaling over processes", scaling.processes),
     "baselines": ("Beside hand-written timely programs", baselines.run),
     "latency": ("Latency in the library", latency.run),
+    "server": ("The server over HTTP", server.run),
     "startup": ("A ten-row run", size.startup),
     "growth": ("Time on ten times the events", size.growth),
     "memory": ("Memory on ten times the events", size.memory),

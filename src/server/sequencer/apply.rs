@@ -1,5 +1,6 @@
 //! Applies a record to the host. Recovery does it with the same code, and so gives each row the same position.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,7 +13,7 @@ use crate::Error;
 use crate::diagnostic::Diagnostic;
 use crate::host::{Command, Entry};
 use crate::journal::Record;
-use crate::runtime::{Arrivals, Line};
+use crate::runtime::{Arrivals, Line, Part};
 use crate::server::decode::Step;
 use crate::server::history::Change;
 use crate::server::publisher::{Mark, Note};
@@ -37,7 +38,12 @@ impl Sequencer {
         self.mark(first..first + 1);
         self.host.advance(None, record.time)?;
         let mut position = first;
-        for step in steps {
+        let mut steps = VecDeque::from(steps);
+        while let Some(step) = steps.pop_front() {
+            if let Some(runs) = self.runs_by_clock(&step) {
+                runs.into_iter().rev().for_each(|run| steps.push_front(run));
+                continue;
+            }
             let positions = position..position + step.len();
             self.mark(positions.clone());
             match step {
@@ -74,6 +80,22 @@ impl Sequencer {
         let (engine, marks) = (self.host.runtime.position(), &mut self.board.lock().marks);
         marks.pop_if(|last| last.engine == engine);
         marks.push(Mark { engine, positions });
+    }
+
+    /// Parts the events for the shared clock from those for an app's own, if a step has both. The former take one engine
+    /// position each, which is how their rows find their journal positions; the latter take any number.
+    fn runs_by_clock(&self, step: &Step) -> Option<Vec<Step>> {
+        let Step::Events(arrivals @ Arrivals { parts, .. }) = step else { return None };
+        let runtime = Some(&self.host.runtime).filter(|_| parts.len() > 1)?;
+        let has_own =
+            |part: &Part| runtime.find_stream(&part.stream).is_ok_and(|(app, _)| runtime.has_own_clock(&app.name));
+        let own = Some(parts.iter().map(has_own).collect::<Vec<_>>()).filter(|own| own.contains(&!own[0]))?;
+        let (places, mut done) = (arrivals.places(), 0);
+        let run = |run: &[(usize, u32)]| {
+            done += run.len();
+            Step::Events(arrivals.slice(done - run.len()..done))
+        };
+        Some(places.chunk_by(|a, b| own[a.0] == own[b.0]).map(run).collect())
     }
 
     fn send(&mut self, mut arrivals: Arrivals, first: u64) -> Result<(), Failed> {

@@ -10,12 +10,9 @@ use weir_operators::dataflow::Failed;
 use super::Sequencer;
 use crate::host::PendingCheckpoint;
 use crate::journal::{self, Record, SavedOutput, Stored};
-use crate::server::Server;
 use crate::server::ledger::Ledger;
 use crate::server::publisher::Note;
-
-/// The work of a recovery, in bytes of journal, at which a checkpoint is taken, unless checkpoints are larger.
-const WORK: u64 = 32 << 20;
+use crate::server::{Config, Server};
 
 /// The bytes that a record counts as, beyond its body.
 const RECORD_WORK: u64 = 256;
@@ -30,7 +27,7 @@ const RETRY: Duration = Duration::from_secs(5);
 const SEGMENTS: u64 = 8;
 
 pub(super) struct Schedule {
-    /// The work since the last checkpoint began.
+    /// The work of a recovery from the last checkpoint, in bytes of journal.
     work: u64,
     began: Instant,
     /// The size of the last checkpoint; none if it failed.
@@ -62,11 +59,12 @@ impl Sequencer {
             return Ok(());
         }
         schedule.wait();
-        let roll = self.journal.segment_bytes() >= self.server.config().retain / SEGMENTS;
+        let &Config { retain, checkpoint_every: every, .. } = self.server.config();
+        let roll = self.journal.segment_bytes() >= retain / SEGMENTS;
         let due = match (schedule.size, schedule.began.elapsed()) {
             (None, waited) => waited >= RETRY,
             (Some(size), waited) => {
-                schedule.work > 0 && (roll || waited >= PERIOD || schedule.work >= WORK.max(2 * size))
+                schedule.work > 0 && (roll || waited >= PERIOD || schedule.work >= every.max(2 * size))
             }
         };
         if let Some(Err(error)) = (due && roll).then(|| self.journal.roll()) {

@@ -53,7 +53,7 @@ fn a_request_applies_whole_or_not_at_all() {
     let other = json!({ "deploy": "def stream In; def variable v = 1;", "app": "other" });
     server.post(ORDERS, "{\"amount\":99}\n{\"amount\":").assert_refused(400, "line 2");
     for (bad, cause) in [
-        (r#"{"set":{"leest":1}}"#, "least"),
+        (r#"{"set":{"leest":1}}"#, "leest"),
         (r#"{"stream":"Nowhere","event":{}}"#, "Nowhere"),
         (r#"{"set":{"least":1},"at":5}"#, "past"),
         (r#"{"deploy":"from","app":"x"}"#, "expected"),
@@ -256,4 +256,18 @@ fn the_client_commands_drive_a_server() {
     assert_eq!(json_lines(&client(&["tail", "shop.Large", "--limit", "2"]).1), server.rows("Large"));
     assert_eq!(client(&["deploy", "--remove", "shop"]).0, 0);
     assert_eq!(client(&["tail", "Large"]).0, 2);
+}
+
+#[test]
+fn every_route_in_the_openapi_document_is_served() {
+    let (_site, server) = shop(&[]);
+    let document = server.get("/openapi.json").ok();
+    let paths = document["paths"].as_object().unwrap();
+    assert!(paths.len() > 15);
+    for (path, item) in paths.iter().filter(|(path, _)| !path.ends_with("shutdown")) {
+        for method in item.as_object().unwrap().keys().filter(|key| *key != "parameters") {
+            let reply = server.call(&method.to_uppercase(), &path.replace(['{', '}'], ""), "");
+            assert!(reply.status != 405 && !reply.text.contains("no such route"), "{method} {path}: {reply:?}");
+        }
+    }
 }

@@ -1,7 +1,12 @@
 //! The server, as a process on loopback.
 
 mod api;
+mod crash;
+mod durability;
+mod formats;
 pub mod rig;
+mod safety;
+mod time;
 
 use rig::{Served, Site};
 
