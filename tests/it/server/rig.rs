@@ -67,7 +67,7 @@ impl Site {
             if let Some(url) = started["url"].as_str().filter(|_| started["message"] == "listening") {
                 let (client, rest) = (Client::new(url), log.clone());
                 std::thread::spawn(move || lines.for_each(|line| *rest.lock().unwrap() += &format!("{line}\n")));
-                return Ok(Served { child, client, log });
+                return Ok(Served { child, client, log, started });
             }
         }
         Err((child.wait().unwrap().code().unwrap(), log.lock().unwrap().clone()))
@@ -119,6 +119,8 @@ pub fn eventually<T>(mut find: impl FnMut() -> Option<T>) -> T {
 pub struct Served {
     pub child: Child,
     pub client: Client,
+    /// The line of its log that says where it listens.
+    pub started: Value,
     log: Arc<Mutex<String>>,
 }
 
