@@ -131,6 +131,12 @@ impl Variable {
             };
             return own.into_iter().enumerate().map(read).collect();
         }
+        if let (&Each::Same(instance), None, Some(last)) = (&batch.instances, keys, rows.end.checked_sub(1))
+            && !self.is_uniform()
+            && self.log.count_until(batch.stamp(0)) == self.log.count_until(batch.stamp(last))
+        {
+            return Column::Same(self.at(batch.stamp(0), instance, None).clone());
+        }
         if !self.scoped.is_empty() || rows.is_empty() {
             let read = |row| self.at(batch.stamp(row), *batch.instances.get(row), keys.map(|keys| keys.cell(row)));
             return rows.map(|row| read(row).clone()).collect();

@@ -6,6 +6,7 @@ use weir::run::FeedOptions;
 use weir::whatif::{Axis, Candidate, Experiment, combinations, compare};
 
 use super::generate::Generator;
+use super::machine::Machine;
 use super::program::VARIABLES;
 use super::seeds;
 use crate::cli::Folder;
@@ -39,8 +40,13 @@ fn each_candidate_gives_what_it_gives_alone() {
     let mut side_by_side = 0;
     for seed in seeds() {
         let (mut generator, mut rng) = (Generator::new(seed), Rng::with_seed(seed));
-        let program = generator.program().to_string();
-        let log: String = generator.log().iter().map(|(time, input)| input.line(*time) + "\n").collect();
+        let (program, log) = (generator.program(), generator.log());
+        // The model gives up on programs whose work explodes.
+        if Machine::run(&program, &log[..log.len() - 1]).is_err() {
+            continue;
+        }
+        let program = program.to_string();
+        let log: String = log.iter().map(|(time, input)| input.line(*time) + "\n").collect();
         let folder = Folder::with(&[("app.wisdomql", &program), ("log", &log)]);
         let experiment = Experiment {
             programs: vec![folder.path().join("app.wisdomql")],

@@ -94,6 +94,15 @@ fn pump_options_take_a_pass_each() {
     let (folder, arguments) = (with_ticks(&[("s.sql", script)]), "s.sql --input ticks=ticks.csv");
     assert!(assert_equals_runs(&folder, arguments, "--vary p.cutoff=5,15").contains("a pass of its own"));
     folder.weir(&format!("whatif {arguments} --vary cutof=5")).expect(2, &["cutof"]);
+
+    let tick = |price: i64| json!({"stream": "ticks", "event": {"price": price}});
+    let journal = [json!({"sql": script}), tick(7), json!({"sql": "ALTER PUMP p SET cutoff = '20'"}), tick(12)];
+    let journal = journal.map(|line| line.to_string()).join("\n");
+    for (hold, rows) in [(false, 1), (true, 2)] {
+        let candidates = combinations(&["p.cutoff=5".parse().unwrap()]).unwrap();
+        let report = preview(journal.as_bytes(), Experiment { hold, ..Experiment::default() }, &candidates).unwrap();
+        assert_eq!((report.present.rows, report.candidates[0].rows), (0, rows));
+    }
 }
 
 #[test]
@@ -116,6 +125,22 @@ fn candidates_start_from_the_state_in_a_snapshot() {
     let report = preview(log.as_bytes(), Experiment::default(), &candidates).unwrap();
     let found: Vec<_> = report.candidates.iter().map(|it| [it.rows, it.gained, it.lost]).collect();
     assert_eq!((found, report.notes.obstacle), (vec![[3, 0, 0], [3, 1, 1], [2, 1, 2], [2, 2, 3]], None));
+}
+
+#[test]
+fn candidates_keep_their_state_across_deployments() {
+    let tick = |time: i64| json!({"time": time, "stream": "Ticks", "event": {"symbol": time % 3}}).to_string() + "\n";
+    let ticks = |times: std::ops::Range<i64>| times.step_by(7).map(tick).collect::<String>();
+    let deploy = |app: &str, text: &str| json!({"deploy": text, "app": app, "force": true}).to_string() + "\n";
+    let added = ticks(0..250) + &deploy("other", "def stream A;") + &ticks(250..500);
+    let replaced = added.clone() + &deploy("app", &WINDOW.replace("$span", "50")) + &ticks(500..800);
+    let own = deploy("app", WINDOW) + &added;
+    let folder = Folder::with(&[("app.wisdomql", WINDOW), ("added", &added), ("replaced", &replaced), ("own", &own)]);
+    let vary = "--vary span=40,130 --vary least=1,2";
+    assert_eq!(assert_equals_runs(&folder, "app.wisdomql --log added", vary), "");
+    assert!(assert_equals_runs(&folder, "app.wisdomql --log replaced", vary).contains("a deployment replaces"));
+    let table = |input| folder.weir(&format!("whatif {input} {vary}")).expect(0, &[]);
+    assert_eq!(table("--log own"), table("app.wisdomql --log added"));
 }
 
 #[test]
