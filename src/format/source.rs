@@ -16,7 +16,6 @@ pub(crate) struct Source {
     /// How much of the file has been read and not yet reported, if that differs from what `bytes` gave.
     consumed: Option<Arc<AtomicU64>>,
     /// The file, if it is a regular one and `bytes` are its own.
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     file: Option<File>,
 }
 
@@ -79,6 +78,11 @@ impl Source {
         let mut copy = tempfile::tempfile()?;
         io::copy(&mut self.bytes, &mut copy)?;
         Ok(copy)
+    }
+
+    /// How many bytes there are, if they are in memory.
+    pub(super) fn most_bytes(&self) -> Option<usize> {
+        self.size.filter(|_| self.file.is_none() && self.consumed.is_none()).map(|size| size as usize)
     }
 
     /// How many bytes of the file stand for the `plain` bytes that were taken since the last call.

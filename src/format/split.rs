@@ -88,6 +88,8 @@ pub(crate) struct Splitter {
 
 impl Splitter {
     pub(crate) fn new(source: Source) -> Splitter {
+        // A short input, such as the body of a request, should not keep the room for a whole piece.
+        let piece = source.most_bytes().map_or(PIECE, |most| PIECE.min(most + 1));
         Splitter {
             source,
             pending: Vec::new(),
@@ -97,7 +99,7 @@ impl Splitter {
             ended: false,
             taken: 0,
             limit: LONGEST_RECORD,
-            piece: PIECE,
+            piece,
         }
     }
 

@@ -154,6 +154,20 @@ impl Output {
         Ok(saved)
     }
 
+    /// Removes all the rows of the streams that are `obsolete`, and that nothing is reading.
+    pub fn remove(&self, obsolete: impl Fn(&Name) -> bool) -> Result<(), Error> {
+        let unwanted = |name: &Name, stream: &mut Arc<Mutex<Stream>>| Arc::strong_count(stream) == 1 && obsolete(name);
+        let removed: Vec<_> = lock(&self.streams).extract_if(.., unwanted).collect();
+        // A recovery takes missing pieces for trimmed ones as long as they are the oldest.
+        for (_, stream) in removed {
+            let stream = lock(&stream);
+            let mut pieces = stream.written.pieces().filter(|piece| piece.bytes > 0);
+            pieces.try_for_each(|piece| remove(&stream.path(piece)))?;
+            _ = std::fs::remove_dir(&stream.folder);
+        }
+        Ok(())
+    }
+
     /// Notes that a checkpoint with this output is on disk.
     pub fn saved(&self, saved: &SavedOutput) {
         for (name, written) in &saved.streams {

@@ -102,6 +102,11 @@ impl Feed {
                 self.progress.add(segment.arrivals.len, bytes);
                 send(host, segment)?;
             }
+            if let held @ 1.. = host.paces().map(|pace| pace.held).sum::<usize>() {
+                let waiting =
+                    Diagnostic::warning(format!("{held} events still wait for their time at the end of the log"));
+                say(&waiting.hint(r#"a last line {"end":true} lets them through"#));
+            }
             return Ok(());
         }
         let untimed = self.open.partition_point(|open| open.lateness().is_none());

@@ -87,6 +87,11 @@ impl Server {
         self.ask(move |sequencer| sequencer.ledger.offsets.get(&name).cloned()).await
     }
 
+    /// Whether the last write to the state folder succeeded.
+    pub async fn is_writable(&self) -> Result<bool, Refusal> {
+        self.ask(|sequencer| !sequencer.full).await
+    }
+
     async fn ask<T: Send + 'static>(
         &self,
         look: impl FnOnce(&mut Sequencer) -> T + Send + 'static,

@@ -96,7 +96,12 @@ impl Publisher {
                 shared.visible.send_replace(position);
                 oldest.into_iter().for_each(|oldest| shared.metrics.visible.record([oldest.elapsed()]));
             }
-            Note::Save(reply) => _ = reply.send(shared.output.save()),
+            Note::Save(reply) => {
+                // The stream of a connection's query is of no use to anyone once it has been cancelled.
+                let graph = self.server.outline().graph.clone();
+                let removed = shared.output.remove(|name| name.contains("._query_") && !graph.exits.contains_key(name));
+                _ = reply.send(removed.and_then(|()| shared.output.save()));
+            }
         }
     }
 

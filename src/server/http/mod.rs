@@ -128,8 +128,8 @@ async fn converse(
 }
 
 async fn health(State(server): State<Server>) -> Result<Response, Refusal> {
-    let position = server.inspect(|_| ()).await.map(|()| server.durable())?;
-    Ok(Json(json!({ "status": "ok", "position": position })).into_response())
+    let status = if server.is_writable().await? { "ok" } else { "read-only" };
+    Ok(Json(json!({ "status": status, "position": server.durable() })).into_response())
 }
 
 async fn metrics(State(server): State<Server>) -> Result<Response, Refusal> {

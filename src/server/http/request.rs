@@ -19,6 +19,9 @@ use crate::server::{Reason, Refusal, Server, Submission};
 /// How long a body may stall, or wait for room in memory.
 const PATIENCE: Duration = Duration::from_secs(30);
 
+/// For how long the rest of a body that is too large is read and thrown away.
+const DRAIN: Duration = Duration::from_secs(5);
+
 /// The most bytes in who made a change, or why.
 pub(super) const LONGEST_NOTE: usize = 4096;
 
@@ -123,6 +126,8 @@ async fn read_body(body: axum::body::Body, length: Option<usize>, limit: usize, 
     let mut wanted = length.unwrap_or(0);
     loop {
         if wanted > limit {
+            // Many clients look for a reply only once they have sent it all.
+            tokio::spawn(timeout(DRAIN, chunks.count()));
             return Err(too_large());
         }
         // With a length, all the room is taken at once, so that half-read bodies do not wait for each other.

@@ -65,7 +65,7 @@ pub(super) struct Sequencer {
     /// Whether the apps may have changed since the outline was made.
     restructured: bool,
     /// Whether the last write to the journal failed.
-    full: bool,
+    pub full: bool,
     silences: ticks::Silences,
     checkpoints: checkpoint::Schedule,
 }

@@ -148,6 +148,7 @@ fn a_full_disk_refuses_writes_and_loses_nothing() {
     let send = |batch: i64| server.post("/v1/streams/Orders", &orders(batch * 100..(batch + 1) * 100).to_string());
     let (full, refusal) = (1..100).map(|batch| (batch, send(batch))).find(|(_, reply)| reply.status != 200).unwrap();
     refusal.assert_refused(507, "nothing was applied");
+    assert_eq!(server.get("/healthz").ok()["status"], "read-only");
     let acknowledged = Value::from_iter(100..full * 100);
     assert!(full > 2 && server.column("Large", "amount") == acknowledged);
     server.stop();
@@ -185,6 +186,19 @@ fn a_trimmed_log_starts_with_a_snapshot_and_replays() {
     let given = server.events("Totals");
     assert!(!given.is_empty() && given.len() < expected.len() && expected.ends_with(&given));
     server.get("/v1/streams/Totals?after=5").assert_refused(410, "no longer retained");
+}
+
+#[test]
+fn a_cancelled_query_leaves_no_output_behind() {
+    let site = Site::new();
+    let server = site.serve(&["--checkpoint-every", "1"]);
+    server.call("PUT", "/v1/apps/PUBLIC", "CREATE STREAM ticks (price INT)").ok();
+    server.post("/v1/log", r#"{"session":"c","sql":"SELECT STREAM * FROM ticks"}"#).ok();
+    server.send("ticks", json!({ "price": 1 }));
+    assert!(server.get("/metrics").text.contains("_query_"));
+    server.post("/v1/log", r#"{"session":"c","close":true}"#).ok();
+    server.stop();
+    assert!(!site.serve(&[]).get("/metrics").text.contains("_query_"));
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn a_page_from_another_origin_can_neither_read_nor_write() {
 #[test]
 fn bodies_programs_and_connections_have_limits() {
     let (_site, server) = shop(&["--max-body", "2KB", "--max-program", "100", "--max-connections", "4"]);
-    server.post("/v1/streams/Orders", &"{}\n".repeat(1000)).assert_refused(413, "--max-body");
+    server.post("/v1/streams/Orders", &"{}\n".repeat(3_000_000)).assert_refused(413, "--max-body");
     server.call("PUT", "/v1/apps/a", &format!("def stream In;{:100}", "")).assert_refused(413, "--max-program");
     let mut connections: Vec<_> = (0..5).map(|_| TcpStream::connect(&server.url["http://".len()..]).unwrap()).collect();
     assert_eq!(connections[4].read(&mut [0]).unwrap_or(0), 0);
