@@ -21,4 +21,5 @@ pub mod relational;
 pub mod rules;
 pub mod statistics;
 pub mod subscription;
+pub mod view;
 pub mod window;

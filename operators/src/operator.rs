@@ -37,6 +37,11 @@ pub trait Operator: Any {
     fn restore(&mut self, _version: u32, _key: SavedKey<'_>) -> Result<(), String> {
         Ok(())
     }
+
+    /// Writes out its result so far, if it is of a kind that can be read while it runs.
+    fn report(&mut self, _state: &mut SavedState) -> Result<(), String> {
+        Ok(())
+    }
 }
 
 /// A clause that needs nothing but the batch in hand. An `Arc` of it is its own operator.

@@ -179,7 +179,7 @@ impl FromIterator<Value> for Column {
 }
 
 /// Builds a column in the narrowest form that holds its values unchanged.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum ColumnBuilder {
     /// Nothing but nulls so far.
     Null {

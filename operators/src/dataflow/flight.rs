@@ -20,6 +20,8 @@ pub enum Save {
     All,
     /// That of the nodes with these ids.
     Nodes(HashSet<Name>),
+    /// What the nodes of one query [report](crate::operator::Operator::report).
+    Report(Name),
     /// The values of one variable.
     Variable(Name),
     /// The values of one variable in some scopes.

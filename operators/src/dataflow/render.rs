@@ -159,7 +159,7 @@ fn deliver(site: &mut Site, flight: &Arc<Flight>, contents: Vec<Content>, recipi
             Save::All | Save::Variables => site.control.settings(None),
             Save::Scopes(name, scopes) => scopes.iter().filter_map(|scope| site.control.setting(name, scope)).collect(),
             Save::Variable(name) => site.control.settings(Some(name)),
-            Save::Nodes(_) => Vec::new(),
+            Save::Nodes(_) | Save::Report(_) => Vec::new(),
         };
         _ = reply.send(snapshot);
     }

@@ -12,7 +12,7 @@ use super::flight::{Content, Flight, Parcel, Save, note_deadline};
 use super::route::{dispatch, divide, gather, worker_of_key};
 use super::{Failed, Rendering, SavedState, Snapshot, cycle, speculate};
 use crate::control::{Change, Control};
-use crate::data::{Batch, Epoch, Name, Path, StampRef};
+use crate::data::{Batch, Epoch, Path, StampRef};
 use crate::operator::{Context, Effects, Operator};
 use crate::plan::{Edge, Graph, Node};
 
@@ -213,18 +213,21 @@ impl Site {
         call(&mut *self.operators[node.index], &context)
     }
 
-    fn save(&self, stage: usize, save: &Save, parcels: &mut Vec<Parcel>) -> Result<(), Failed> {
-        let wanted = |id: &Name| match save {
+    fn save(&mut self, stage: usize, save: &Save, parcels: &mut Vec<Parcel>) -> Result<(), Failed> {
+        let wanted = |node: &Node| match save {
             Save::All => true,
-            Save::Nodes(ids) => ids.contains(id),
+            Save::Nodes(ids) => ids.contains(&node.id),
+            Save::Report(query) => node.owner == *query,
             Save::Variable(_) | Save::Scopes(..) | Save::Variables => false,
         };
         for node in
-            self.graph.nodes.iter().filter(|node| self.graph.units[node.unit].stage == stage && wanted(&node.id))
+            self.graph.nodes.iter().filter(|node| self.graph.units[node.unit].stage == stage && wanted(node))
         {
             if let Some(layout) = node.layout() {
                 let mut state = SavedState::new(layout);
-                self.operators[node.index].save(&mut state).map_err(Failed)?;
+                let operator = &mut self.operators[node.index];
+                let saved = if let Save::Report(_) = save { operator.report(&mut state) } else { operator.save(&mut state) };
+                saved.map_err(Failed)?;
                 // State that moves to a new graph is needed by every process, and a checkpoint only by the first.
                 let takers = if matches!(save, Save::All) { 1 } else { self.peers };
                 let parcel = |worker| Parcel { worker, content: Content::State(node.id.clone(), state.clone()) };
