@@ -14,6 +14,11 @@ impl Host {
         self.sql.execute(&mut self.runtime, session, text, parameters)
     }
 
+    /// Makes the materialized views that have an output put out their contents.
+    pub fn publish_views(&mut self) -> Result<(), Error> {
+        Ok(self.sql.publish_views(&mut self.runtime)?)
+    }
+
     pub(super) fn load_sql(&mut self, file: &str, text: &str) -> Result<(), Error> {
         self.warnings.extend(self.sql.load(&mut self.runtime, file, text)?);
         Ok(())

@@ -18,6 +18,11 @@ fn refusal() -> Error {
 }
 
 impl Host {
+    /// There are no materialized views.
+    pub fn publish_views(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
     pub(super) fn load_sql(&mut self, _file: &str, _text: &str) -> Result<(), Error> {
         Err(refusal())
     }

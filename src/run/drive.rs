@@ -61,6 +61,7 @@ fn play(host: &mut Host, outputs: Outputs, options: &Options, cluster: Option<&A
     let mut pace =
         Pace { skip: start.resume.map_or(0, |mark| mark.segments), every: start.checkpoint_rows, segments: 0, rows: 0 };
     let fed = feed.play(host, writing.stopped(), &mut |host, segment| pace.feed(host, segment, &writing));
+    let fed = fed.and_then(|()| Ok(host.publish_views()?));
     // What was fed before a failure is still written to a pipe. A failure of the engine is the cause of any other.
     let drained = if cluster.is_some() && fed.is_err() { host.runtime.flush() } else { host.runtime.drain() };
     let named = routes.unused().try_for_each(|stream| host.runtime.catalog().find_stream(stream).map(drop));

@@ -9,11 +9,14 @@ impl Runtime {
     pub fn change(&mut self, settings: Vec<Setting>) {
         match settings.first().and_then(|first| self.clocks.date_of(&first.variable)) {
             Some((app, time)) => self.schedule(Some(&app), time, settings),
-            None => {
-                self.note(None, &settings);
-                self.set(settings);
-            }
+            None => self.change_now(settings),
         }
+    }
+
+    /// Like [`Runtime::change`], whatever the date.
+    pub fn change_now(&mut self, settings: Vec<Setting>) {
+        self.note(None, &settings);
+        self.set(settings);
     }
 
     /// Applies settings when an app's clock, or the shared one, reaches `time`: after the deadlines at that time, and

@@ -10,6 +10,7 @@ use weir_operators::relational::{Conform, ROWTIME, Reorder, Store};
 
 use super::Database;
 use super::build::{NULL, field, literal};
+use super::materialized;
 use super::objects::{ColumnDef, Object, ObjectName, OptionList};
 use super::session::SHARED_SESSION;
 use super::syntax::Kind;
@@ -30,7 +31,10 @@ impl Database {
         objects.sort_by_key(|(_, object)| object.number);
         for (name, object) in objects {
             let app: &mut App = &mut apps[places[&name.schema]];
-            app.streams.push(self.stream(name, object));
+            match object.kind {
+                Kind::Materialized => app.streams.extend(materialized::streams(name, self.stream(name, object))),
+                _ => app.streams.push(self.stream(name, object)),
+            }
             app.queries.extend((object.kind == Kind::Table).then(|| store(name, object)));
         }
         for number in self.pumps.in_flow_order() {
@@ -38,7 +42,7 @@ impl Database {
             let app = &mut apps[places[&template.app]];
             let watched = template.watch.iter().filter(|(session, _)| session != SHARED_SESSION);
             app.streams.extend(watched.map(|(_, stream)| StreamDef { name: stream.clone(), ..StreamDef::default() }));
-            app.queries.push(self.pumps.compiled(number).query.clone());
+            app.queries.push(self.query_of(number));
         }
         apps
     }

@@ -192,7 +192,7 @@ fn take_filters(steps: &mut Vec<Step>) -> Vec<Preparation> {
 }
 
 /// A condition as a comparison of something in the row with something that only variables decide.
-fn as_test(condition: &Expr) -> Option<Test> {
+pub fn as_test(condition: &Expr) -> Option<Test> {
     let Expr::Compare(comparison, Nulls::Unknown, pair) = condition else { return None };
     let ways = [(&pair[0], *comparison, &pair[1]), (&pair[1], comparison.flipped(), &pair[0])];
     let fits = |(subject, _, bound): &(&Expr, _, &Expr)| {

@@ -14,6 +14,7 @@ mod build;
 mod execute;
 mod foreign;
 mod lower;
+mod materialized;
 mod mistake;
 mod objects;
 mod once;

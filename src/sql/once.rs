@@ -11,6 +11,7 @@ use weir_operators::relational::TableRows;
 
 use super::build::field;
 use super::lower::{Sources, lower};
+use super::materialized;
 use super::mistake::{Mistake, Outcome};
 use super::relation::{Plan, Step};
 use crate::runtime::Runtime;
@@ -69,6 +70,11 @@ impl Sources for Finite<'_> {
                     Some(Row::new(fields.iter().cloned().zip(values).collect()))
                 });
                 rows.collect()
+            }
+            Plan::View(query, fields) => {
+                let contents = materialized::contents(&query, self.runtime)?;
+                self.rejections.extend(contents.rejections(&Stamp::default()));
+                contents.rows.into_iter().map(|row| Row::new(fields.iter().cloned().zip(row).collect())).collect()
             }
             _ => return Err(Mistake::new("a finite query cannot read a stream")),
         };

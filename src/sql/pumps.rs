@@ -9,7 +9,7 @@ use weir_operators::control::{Scope, Setting};
 use weir_operators::data::{Name, Value};
 
 use super::objects::{ObjectName, OptionList};
-use super::syntax::{Alteration, Text};
+use super::syntax::{Alteration, Kind, Text};
 use super::template::{Compiled, Template};
 
 /// A pump. Its number is its instance in the dataflow, so pumps that match one row run in order of creation.
@@ -108,10 +108,16 @@ impl Pumps {
         self.numbers.get(name).copied()
     }
 
-    /// The pumps that users have created, which the watches are not.
+    /// The pumps that users have created, which the watches and the views are not.
     pub fn listed(&self) -> impl Iterator<Item = (u32, &Pump)> + Clone {
-        let is_listed = |pump: &Pump| self.templates[&pump.template].watch.is_none();
+        let is_listed = |pump: &Pump| self.templates[&pump.template].is_listed();
         self.all.iter().filter(move |(_, pump)| is_listed(pump)).map(|(number, pump)| (*number, pump))
+    }
+
+    /// What users know a pump as: a pump, or a materialized view.
+    pub fn kind(&self, number: u32) -> Kind {
+        let is_view = self.templates.get(&number).is_some_and(|template| template.view.is_some());
+        if is_view { Kind::Materialized } else { Kind::Pump }
     }
 
     /// The watches of the sessions for which `is_meant` holds.
@@ -174,7 +180,7 @@ impl Pumps {
         self.uninstall(number);
         compiled.uses.iter().for_each(|object| _ = self.users.entry(object.clone()).or_default().insert(number));
         self.compiled.insert(number, compiled.into());
-        if let Some(template) = self.templates.get(&number).filter(|template| template.watch.is_none()) {
+        if let Some(template) = self.templates.get(&number).filter(|template| template.is_listed()) {
             self.by_text.insert(Template::key(&template.app, &template.schema, Text::new(&template.text)), number);
         }
     }

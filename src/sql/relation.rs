@@ -18,6 +18,8 @@ pub enum Plan {
     Stream(ObjectName, Vec<(Name, Name)>),
     /// A table: its variable, and the field for each column.
     Table(Name, Vec<Name>),
+    /// The contents of a materialized view: the id of its query, and the field for each column.
+    View(Name, Vec<Name>),
     /// Rows that are written out, with a value for each field.
     Values(Vec<Name>, Vec<Vec<Expr>>),
     /// The rows of all inputs, merged by time if they carry their own.
@@ -64,7 +66,7 @@ impl Plan {
     pub fn fields(&self) -> Vec<Name> {
         let (mut fields, step) = match self {
             Plan::Stream(_, fields) => return fields.iter().map(|(name, _)| name.clone()).collect(),
-            Plan::Table(_, fields) | Plan::Values(fields, _) => return fields.clone(),
+            Plan::Table(_, fields) | Plan::View(_, fields) | Plan::Values(fields, _) => return fields.clone(),
             Plan::Union(inputs, _) => (inputs.iter().flat_map(Plan::fields).collect::<Vec<_>>(), None),
             Plan::Then(input, step) => (input.fields(), Some(&**step)),
         };
@@ -87,7 +89,7 @@ impl Plan {
             Plan::Stream(name, _) => vec![name],
             Plan::Union(inputs, _) => inputs.iter().flat_map(Plan::streams).collect(),
             Plan::Then(input, _) => input.streams(),
-            Plan::Table(..) | Plan::Values(..) => Vec::new(),
+            Plan::Table(..) | Plan::View(..) | Plan::Values(..) => Vec::new(),
         }
     }
 

@@ -11,6 +11,7 @@ use super::Database;
 use super::bind::{Binding, Demand, Inserted, Read, STARTED_AT, Variables};
 use super::build::field;
 use super::lower::{Shared, lower};
+use super::materialized::Materialized;
 use super::mistake::{Mistake, Outcome};
 use super::objects::ObjectName;
 use super::relation::{Column, Relation, Step};
@@ -31,6 +32,8 @@ pub struct Template {
     pub text: String,
     /// If it is a *watch*, a bare `SELECT STREAM`: the session that started it, and the stream for its rows.
     pub watch: Option<(Name, Name)>,
+    /// If its one pump stands for a materialized view: that view. The text is then its query.
+    pub view: Option<Materialized>,
 }
 
 /// What is made of a template.
@@ -40,7 +43,8 @@ pub struct Compiled {
     pub query: Query,
     /// The variables that it reads.
     pub reads: Vec<Read>,
-    demands: Vec<Demand>,
+    /// What it demands of them.
+    pub demands: Vec<Demand>,
     /// The variable that says that a pump runs, and if the query reads them, those of its start and its coming stop.
     pub lifetime: Name,
     pub started_at: Option<Name>,
@@ -51,7 +55,7 @@ pub struct Compiled {
     pub sources: Vec<ObjectName>,
     /// The stream or table that it writes, and whether the rows have times of their own.
     pub target: Option<(ObjectName, bool)>,
-    /// The columns of a watch.
+    /// The columns of a watch or a materialized view.
     pub columns: Vec<ResultColumn>,
 }
 
@@ -61,6 +65,11 @@ impl Template {
         (app.clone(), schema.clone(), text.normalized())
     }
 
+    /// Whether its pumps are those that `CREATE PUMP` makes.
+    pub fn is_listed(&self) -> bool {
+        self.watch.is_none() && self.view.is_none()
+    }
+
     /// The start of the names of all its variables.
     pub fn prefix(&self) -> Name {
         full_name(&self.id, "")
@@ -68,6 +77,9 @@ impl Template {
 
     /// Compiles it. `text` is its own text, in the place that mistakes are to point at.
     pub fn compile(&self, database: &Database, text: Text<'_>) -> Outcome<Compiled> {
+        if let Some(view) = &self.view {
+            return view.compile(self, database, text);
+        }
         let prefix = self.prefix();
         let mut binding = Binding::new(database, Variables::Control(&prefix));
         let (target, relation, values, columns) = if self.watch.is_some() {

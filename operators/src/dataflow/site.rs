@@ -220,13 +220,12 @@ impl Site {
             Save::Report(query) => node.owner == *query,
             Save::Variable(_) | Save::Scopes(..) | Save::Variables => false,
         };
-        for node in
-            self.graph.nodes.iter().filter(|node| self.graph.units[node.unit].stage == stage && wanted(node))
-        {
+        for node in self.graph.nodes.iter().filter(|node| self.graph.units[node.unit].stage == stage && wanted(node)) {
             if let Some(layout) = node.layout() {
                 let mut state = SavedState::new(layout);
                 let operator = &mut self.operators[node.index];
-                let saved = if let Save::Report(_) = save { operator.report(&mut state) } else { operator.save(&mut state) };
+                let saved =
+                    if let Save::Report(_) = save { operator.report(&mut state) } else { operator.save(&mut state) };
                 saved.map_err(Failed)?;
                 // State that moves to a new graph is needed by every process, and a checkpoint only by the first.
                 let takers = if matches!(save, Save::All) { 1 } else { self.peers };

@@ -126,7 +126,8 @@ impl Circuit {
             (builder.inlets, builder.inputs, builder.tables)
         });
         let (contents, time, latest, origin, gathered) = Default::default();
-        let circuit = Circuit { options, inlets, worker, probe, output, faults, contents, time, latest, origin, gathered };
+        let circuit =
+            Circuit { options, inlets, worker, probe, output, faults, contents, time, latest, origin, gathered };
         (circuit, inputs, tables)
     }
 

@@ -128,7 +128,8 @@ impl Input {
                 continue;
             }
             let bounds = [self.sieve.bound(index).clone(), moved.clone().unwrap_or_default()];
-            let passing = |segment: &Segment| bounds.each_ref().map(|it| segment.passing(subject, comparison, it.cell()));
+            let passing =
+                |segment: &Segment| bounds.each_ref().map(|it| segment.passing(subject, comparison, it.cell()));
             let places: Vec<_> = self.retained.segments().map(|segment| (segment, passing(segment))).collect();
             for (segment, [old, new]) in &places {
                 self.sieve.send_at(segment.between(subject, old, new), position, -1, circuit, context);

@@ -113,7 +113,8 @@ struct Rankings {
 impl Rankings {
     /// Takes in a change to a row or, without one, to the limit.
     fn update(&mut self, row: Option<Row>, diff: isize, emit: &mut impl FnMut(Row, isize)) {
-        let whole = |key: &[Value], rest: &[Ranked]| key.iter().cloned().chain(rest.iter().map(Ranked::value)).collect();
+        let whole =
+            |key: &[Value], rest: &[Ranked]| key.iter().cloned().chain(rest.iter().map(Ranked::value)).collect();
         let Some(mut key) = row else {
             self.limit += diff;
             for (key, ranking) in &mut self.groups {

@@ -130,7 +130,9 @@ impl<'s> Builder<'s> {
             names.extend(variables);
         }
         let steps: Vec<_> = steps.iter().map(|step| step.with_variables(|name| Expr::Field(name.clone()))).collect();
-        names.extend(steps.iter().filter_map(|step| if let Step::Set(name, _) = step { Some(name.clone()) } else { None }));
+        names.extend(
+            steps.iter().filter_map(|step| if let Step::Set(name, _) = step { Some(name.clone()) } else { None }),
+        );
         let places: Vec<_> = wanted.iter().map(|name| names.iter().rposition(|known| known == name)).collect();
         let faults = self.faults.clone();
         convert(rows, move |mut row: Row, diff| {
@@ -148,11 +150,13 @@ impl<'s> Builder<'s> {
 
     fn join(&mut self, join: &Join, fields: Vec<Name>) -> Rows<'s> {
         let (keys, sides) = (join.keys, join.sides.each_ref().map(|side| self.relation(side)));
-        let keyed = sides.clone().map(|side| map(side, move |row| (!row[..keys].contains(&Value::Null)).then_some(row)));
+        let keyed =
+            sides.clone().map(|side| map(side, move |row| (!row[..keys].contains(&Value::Null)).then_some(row)));
         let pairs = self.steps(pair(keyed.clone(), keys), fields.clone(), &join.conditions, &fields);
         let (boundary, width, mut all) = (join.sides[0].fields.len(), fields.len(), pairs.clone());
         for (side, rows) in sides.into_iter().enumerate().filter(|(side, _)| join.outer[*side]) {
-            let [own, other] = if side == 0 { [keys..boundary, boundary..width] } else { [boundary..width, keys..boundary] };
+            let [own, other] =
+                if side == 0 { [keys..boundary, boundary..width] } else { [boundary..width, keys..boundary] };
             // Without conditions, the key of a row says whether it has a partner. With them, only the whole row does.
             let (matched, telling) = match join.conditions.is_empty() {
                 true => (map(keyed[1 - side].clone(), move |row| Some(row[..keys].to_vec())), keys),

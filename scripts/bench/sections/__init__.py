@@ -16,6 +16,7 @@ from bench.sections import (
     shapes,
     size,
     throughput,
+    views,
     whatif,
 )
 
@@ -33,6 +34,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "memory": ("Memory on ten times the events", size.memory),
     "keys": ("A million keys, and one hot key", keys.run),
     "pumps": ("Ten times the pumps", pumps.run),
+    "views": ("Moving the cutoff of a materialized view", views.run),
     "imports": ("Ten thousand filtered imports", apps.imports),
     "deployments": ("Deploying and removing an app", apps.deployments),
     "whatif": ("A hundred candidates beside one run", whatif.run),

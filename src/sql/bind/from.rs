@@ -12,6 +12,7 @@ use crate::sql::relation::{Column, Plan, Relation, Typed};
 use crate::sql::syntax::query::name;
 use crate::sql::syntax::{Kind, Reference, Text};
 use crate::sql::system::{self, SystemView};
+use crate::sql::types::Type;
 
 /// A FROM item, and how long its rows wait in a join with another stream.
 pub(super) struct Item {
@@ -66,6 +67,11 @@ impl Binder<'_, '_> {
                     ..
                 } if with_hints.is_empty() => {
                     (binder.named_item(name)?, name.0.last().and_then(|part| part.as_ident()), alias.as_ref())
+                }
+                TableFactor::Table { name: called, alias, args: Some(arguments), .. }
+                    if called.to_string().eq_ignore_ascii_case("CHANGES") =>
+                {
+                    (binder.changes(arguments)?, None, alias.as_ref())
                 }
                 TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
                     (binder.query(subquery, &[])?, None, alias.as_ref())
@@ -136,11 +142,13 @@ impl Binding<'_> {
         }
         let fields: Vec<_> = object.columns.iter().map(|column| self.field(&column.name)).collect();
         let columns = object.columns.iter().zip(&fields);
-        let columns = columns
+        let mut columns: Vec<_> = columns
             .map(|(column, name)| Column::new(column.name.clone(), Typed::new(field(name), column.ty)))
             .collect();
         if object.kind == Kind::Table {
             return Ok(Relation { plan: Plan::Table(object.variable(&name), fields), columns, timing: None });
+        } else if object.kind == Kind::Materialized {
+            return Ok(Relation { plan: self.contents(&name, object, fields)?, columns, timing: None });
         }
         let mut fields: Vec<_> =
             fields.into_iter().zip(object.columns.iter().map(|column| column.name.clone())).collect();
@@ -149,6 +157,11 @@ impl Binding<'_> {
                 fields.push((self.field(ROWTIME), ROWTIME.into()));
                 fields[fields.len() - 1].0.clone()
             });
+        if self.retains {
+            let time = Column::new(ROWTIME.into(), Typed::new(field(&rowtime), Type::Timestamp));
+            columns.extend((!object.declares_rowtime()).then_some(Column { hidden: true, ..time }));
+            return Ok(Relation { plan: Plan::Stream(name, fields), columns, timing: None });
+        }
         let timing = Timing { time: field(&rowtime), own: object.own_time };
         Ok(Relation { plan: Plan::Stream(name, fields), columns, timing: None }.retimed(timing))
     }

@@ -27,7 +27,7 @@ impl Binding<'_> {
     pub fn insertion(&mut self, insertion: &Insertion<'_>, schema: &Name) -> Outcome<Inserted> {
         let (target, object) = self.database.definitions.find(&insertion.target, schema)?;
         let unwritable = match (object.kind, &object.foreign) {
-            (Kind::View, _) => Some("it is a view"),
+            (Kind::View | Kind::Materialized, _) => Some("it is a view"),
             (_, Some(foreign)) => foreign.sink.as_ref().err().map(String::as_str),
             _ => None,
         };

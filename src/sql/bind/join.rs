@@ -70,7 +70,7 @@ fn shared_names(constraint: &JoinConstraint, [left, right]: [&Relation; 2]) -> O
 }
 
 /// Takes out of `conditions` the equalities between something of the first side and something of the second.
-pub(super) fn take_keys(conditions: &mut Vec<Expr>, is_second: impl Fn(&Name) -> bool + Copy) -> Vec<(Expr, Expr)> {
+pub fn take_keys(conditions: &mut Vec<Expr>, is_second: impl Fn(&Name) -> bool + Copy) -> Vec<(Expr, Expr)> {
     let is_of = |expr: &Expr, second: bool| {
         let is_steady = !reads_variables(expr) && !has(expr, |part| *part == Expr::Now);
         is_steady

@@ -11,6 +11,7 @@ mod function;
 mod group;
 mod insert;
 mod join;
+mod materialized;
 mod operator;
 mod order;
 mod query;
@@ -28,6 +29,7 @@ use weir_operators::data::Name;
 use weir_operators::expr::Expr;
 
 pub use insert::Inserted;
+pub use join::take_keys;
 pub use scope::Scope;
 pub use variable::{Demand, Read, STARTED_AT, Variables};
 
@@ -55,6 +57,8 @@ pub struct Binding<'d> {
     /// The types of the columns that the next query is inserted into, which its untyped values take.
     expected: Vec<Type>,
     variables: Variables<'d>,
+    /// Whether a stream stands for the rows that a materialized view retains of it, which are a finite relation.
+    pub retains: bool,
     /// The variables that they read.
     pub reads: Vec<Read>,
     /// What they demand of those variables.
@@ -80,7 +84,7 @@ impl<'d> Binding<'d> {
     /// A binding that has seen nothing.
     pub fn new(database: &'d Database, variables: Variables<'d>) -> Binding<'d> {
         let (expected, reads, demands, uses, fields) = Default::default();
-        Binding { database, expected, variables, reads, demands, uses, fields, depth: 0, size: 0 }
+        Binding { database, expected, variables, retains: false, reads, demands, uses, fields, depth: 0, size: 0 }
     }
 
     /// Binds a statement's query. If it reads a stream and `must_say_stream`, it has to be a `SELECT STREAM`.

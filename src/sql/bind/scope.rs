@@ -46,8 +46,9 @@ impl<'s> Scope<'s> {
         if let Some(timing) = self.timing.as_ref().filter(|_| table.is_none() && name == ROWTIME) {
             return Ok(Typed::rowtime(timing));
         }
-        let is_in_reach =
-            |column: &&Column| if table.is_some() { column.table.as_ref() == table } else { !column.hidden };
+        let is_in_reach = |column: &&Column| {
+            if table.is_some() { column.table.as_ref() == table } else { !column.hidden || name == ROWTIME }
+        };
         for columns in [self.columns, self.outer] {
             let mut found = columns.iter().filter(is_in_reach).filter(|column| column.name == *name);
             match (found.next(), found.next()) {

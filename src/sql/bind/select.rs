@@ -52,7 +52,7 @@ impl Binder<'_, '_> {
     ) -> Outcome<(Relation, Vec<Ordered>)> {
         refuse_extensions(select)?;
         let mut relation = self.from(&select.from, &select.named_window)?;
-        if self.source.is_streaming(select) && relation.timing.is_none() {
+        if self.source.is_streaming(select) && relation.timing.is_none() && !self.binding.retains {
             return Err(Mistake::new("SELECT STREAM reads no stream here").hint("leave out STREAM to read a table"));
         }
         let mut correlated = false;

@@ -56,7 +56,11 @@ impl Run<'_> {
                 }
             }
         }
-        let change = Change { pumps: numbers.into_iter().collect(), alteration, at };
+        self.change(Change { pumps: numbers.into_iter().collect(), alteration, at })
+    }
+
+    /// Makes a change, or adds it to the open transaction.
+    pub(super) fn change(&mut self, change: Change) -> Outcome<()> {
         if self.session.transaction.is_none() {
             return self.apply(vec![change], Vec::new());
         }
@@ -145,7 +149,10 @@ impl Run<'_> {
                 with_state,
                 settings,
             );
-            made.map_err(|cause| Mistake::new(format!("pump {}: {cause}", pump.name)).hint("the old value stands"))?;
+            made.map_err(|cause| {
+                Mistake::new(format!("{} {}: {cause}", self.database.pumps.kind(number), pump.name))
+                    .hint("the old value stands")
+            })?;
         }
         Ok(timetable)
     }

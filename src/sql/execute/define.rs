@@ -29,6 +29,7 @@ impl Run<'_> {
                 Ok(())
             }
             Kind::Server => self.create_server(creation),
+            Kind::Materialized => self.create_materialized(creation),
             _ => self.create_object(creation),
         }
     }
@@ -105,15 +106,10 @@ impl Run<'_> {
             self.checked_view(view, name, creation.body)
         });
         let mut object = Object {
-            kind: creation.kind,
-            number: 0,
-            columns: creation.columns.clone(),
-            description: creation.description.clone(),
             view: view.transpose()?,
             foreign: creation.server.as_ref().map(|server| self.foreign(server, &options)).transpose()?,
             options,
-            own_time: false,
-            written: false,
+            ..Object::of(creation)
         };
         object.own_time = object.kind != Kind::Table && object.declares_rowtime();
         for option in &creation.options {
@@ -148,7 +144,8 @@ impl Run<'_> {
     }
 
     /// Replaces an object, if all that depends on it is still right afterwards.
-    fn replace(&mut self, name: &ObjectName, old: &Object, new: Object) -> Outcome<()> {
+    pub(super) fn replace(&mut self, name: &ObjectName, old: &Object, new: Object) -> Outcome<()> {
+        self.check_not_retained(name)?;
         let pumps = &self.database.pumps;
         let running = pumps
             .users(name)
@@ -195,6 +192,23 @@ impl Run<'_> {
             .filter(|(_, object)| is_on(object))
             .map(|(name, _)| name.clone())
             .collect()
+    }
+}
+
+impl Object {
+    /// An object with no more than the kind, the columns and the description that a statement gives.
+    pub(super) fn of(creation: &Creation<'_>) -> Object {
+        Object {
+            kind: creation.kind,
+            number: 0,
+            columns: creation.columns.clone(),
+            options: Vec::new(),
+            description: creation.description.clone(),
+            view: None,
+            foreign: None,
+            own_time: false,
+            written: false,
+        }
     }
 }
 

@@ -20,7 +20,7 @@ struct Doomed {
 impl Run<'_> {
     pub(super) fn find_pump(&self, reference: &Reference) -> Outcome<u32> {
         let (name, pumps) = (reference.within(&self.session.schema()), &self.database.pumps);
-        pumps.number(&name).ok_or_else(|| {
+        pumps.number(&name).filter(|&number| pumps.kind(number) == Kind::Pump).ok_or_else(|| {
             let known = pumps.listed().map(|(_, pump)| &pump.name);
             self.database.definitions.missing("pump", &name, known).at(reference.span.clone())
         })
@@ -32,18 +32,20 @@ impl Run<'_> {
             found => found.map_err(|mistake| mistake.at(removal.name.span.clone()))?,
         };
         let named = removal.name.within(&self.session.schema());
-        for object in doomed.objects.clone() {
-            doomed.objects.extend(self.views_on(&object));
-            doomed.pumps.extend(
-                self.database.pumps.users(&object).flat_map(|(template, _)| self.database.pumps.members(template)),
-            );
+        let (pumps, mut open) = (&self.database.pumps, Vec::from_iter(doomed.objects.clone()));
+        while let Some(object) = open.pop() {
+            let users = || pumps.users(&object).map(|(template, _)| template);
+            let own = pumps.number(&object).filter(|&number| pumps.kind(number) == Kind::Materialized);
+            doomed.pumps.extend(users().flat_map(|template| pumps.members(template)).chain(own));
+            let retaining = users().filter_map(|template| Some(pumps.templates[&template].view.as_ref()?.name.clone()));
+            open.extend(retaining.chain(self.views_on(&object)).filter(|view| doomed.objects.insert(view.clone())));
         }
         let is_holder = matches!(removal.kind, Kind::Schema | Kind::Server);
         let other_object = doomed.objects.iter().find(|object| is_holder || **object != named);
         let pump = doomed
             .pumps
-            .first()
-            .filter(|_| removal.kind != Kind::Pump)
+            .iter()
+            .find(|&&number| removal.kind != Kind::Pump && pumps.kind(number) == Kind::Pump)
             .map(|number| &self.database.pumps.all[number].name);
         if let Some(dependant) = other_object.or(pump).filter(|_| !removal.cascade) {
             let mistake = Mistake::new(format!(
@@ -93,7 +95,9 @@ impl Run<'_> {
             }
             Kind::Server => return Err(Mistake::new(format!("there is no server {} that was created", name.name))),
             _ => match definitions.find(name, &self.session.schema())? {
-                (found, object) if object.kind == *kind => doomed.objects.extend([found]),
+                (found, object) if object.kind == *kind || (object.kind, *kind) == (Kind::Materialized, Kind::View) => {
+                    doomed.objects.extend([found])
+                }
                 (found, object) => {
                     let mistake = Mistake::new(format!("{found} is a {}", object.kind));
                     return Err(mistake.hint(format!("write DROP {}", object.kind.keywords())));

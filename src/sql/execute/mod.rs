@@ -8,6 +8,7 @@ mod alter;
 mod assign;
 mod define;
 mod drop;
+mod materialized;
 mod pump;
 mod rows;
 mod stream;
@@ -144,7 +145,11 @@ impl Database {
         let Some(statement) = syntax::statements(text).next() else { return Ok(Description::default()) };
         let (session, count) = (self.sessions.get(session).cloned().unwrap_or_default(), statement.parameters());
         let mut cursor = syntax::Cursor::new(statement);
-        if !cursor.is_at_query() {
+        if cursor.is("SUBSCRIBE")
+            && let Ok(Statement::Subscribe(view)) = syntax::parse(statement, &[])
+        {
+            return self.describe(SHARED_SESSION, &view.within(&session.schema()).subscription());
+        } else if !cursor.is_at_query() {
             return Ok(Description { columns: Vec::new(), parameters: count, changes: true });
         }
         let variables = Variables::Session { values: &session.variables, parameters: &vec![None; count], now: 0 };
@@ -228,7 +233,7 @@ impl<'r> Run<'r> {
             ) {
                 self.warn(
                     Mistake::warning("this takes effect at once, and ROLLBACK does not undo it")
-                        .hint("a transaction holds back only ALTER PUMP"),
+                        .hint("a transaction holds back only ALTER PUMP and ALTER VIEW"),
                 );
             }
         }
@@ -257,6 +262,10 @@ impl<'r> Run<'r> {
             Statement::AlterStream(stream, assignments) => {
                 self.alter_stream(&stream, &assignments).map(|()| "ALTER STREAM")?.into()
             }
+            Statement::AlterView(view, options, at) => {
+                self.alter_view(&view, options, at).map(|()| "ALTER VIEW")?.into()
+            }
+            Statement::Subscribe(view) => return self.subscribe(&view),
             Statement::AlterSession(assignments) => self.alter_session(assignments).map(|()| "ALTER SESSION")?.into(),
             Statement::SetSchema(schema) => {
                 self.database.definitions.check_schema(&schema)?;
@@ -320,6 +329,9 @@ impl<'r> Run<'r> {
             unflushed += settings.len();
             match when {
                 Some((schema, time)) => self.runtime.schedule(Some(&schema), time, settings),
+                None if settings.iter().all(|it| self.database.changes_at_once(it.scope.instance)) => {
+                    self.runtime.change_now(settings)
+                }
                 None => self.runtime.change(settings),
             }
         }

@@ -16,7 +16,7 @@ impl Run<'_> {
         let name = creation.name.within(&self.session.schema());
         self.check_schema(&name.schema).map_err(|mistake| mistake.at(creation.name.span.clone()))?;
         let old = self.database.pumps.number(&name);
-        if !self.may_create(&creation, old.map(|_| Kind::Pump), &name)? {
+        if !self.may_create(&creation, old.map(|old| self.database.pumps.kind(old)), &name)? {
             return Ok(());
         }
         super::alter::check_names(&creation.options)?;
@@ -78,7 +78,12 @@ impl Run<'_> {
     }
 
     /// Compiles a template for a pump that takes the place of the `old` one.
-    fn new_template(&self, template: Template, text: Text<'_>, old: Option<u32>) -> Outcome<(Template, Compiled)> {
+    pub(super) fn new_template(
+        &self,
+        template: Template,
+        text: Text<'_>,
+        old: Option<u32>,
+    ) -> Outcome<(Template, Compiled)> {
         let (compiled, pumps) = (template.compile(self.database, text)?, &self.database.pumps);
         let leaving = old.map(|old| pumps.all[&old].template).filter(|&template| pumps.members(template).len() == 1);
         self.check_flow(&compiled, leaving)?;
@@ -109,7 +114,7 @@ impl Run<'_> {
     }
 
     /// Adds a pump, with its template if that is `new`, at the position at which the `old` one goes.
-    fn add_pump(&mut self, pump: Pump, new: Option<(Template, Compiled)>, old: Option<u32>) -> Outcome<()> {
+    pub(super) fn add_pump(&mut self, pump: Pump, new: Option<(Template, Compiled)>, old: Option<u32>) -> Outcome<()> {
         let (number, mut settings) = (self.database.last_number.saturating_add(1), Vec::new());
         let compiled =
             new.as_ref().map_or_else(|| &**self.database.pumps.compiled(pump.template), |(_, compiled)| compiled);
@@ -190,12 +195,13 @@ impl Run<'_> {
 }
 
 /// The template whose first pump has this name and number.
-fn template(name: &ObjectName, number: u32, schema: Name, text: Text<'_>) -> Template {
+pub(super) fn template(name: &ObjectName, number: u32, schema: Name, text: Text<'_>) -> Template {
     Template {
         id: format!("{name}#{number}").into(),
         app: name.schema.clone(),
         schema,
         text: text.text.into(),
         watch: None,
+        view: None,
     }
 }

@@ -8,9 +8,21 @@ use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::{CATALOG, ColumnDef};
 use crate::sql::types::Type;
 
-const VERBS: [&str; 13] = [
-    "CREATE", "DROP", "ALTER", "SET", "INSERT", "UPDATE", "DELETE", "SELECT", "VALUES", "WITH", "BEGIN", "COMMIT",
+const VERBS: [&str; 14] = [
+    "CREATE",
+    "DROP",
+    "ALTER",
+    "SET",
+    "INSERT",
+    "UPDATE",
+    "DELETE",
+    "SELECT",
+    "VALUES",
+    "WITH",
+    "BEGIN",
+    "COMMIT",
     "ROLLBACK",
+    "SUBSCRIBE",
 ];
 
 /// Reads one statement, in which `$1`, `$2` and so on stand for `parameters`.
@@ -43,6 +55,10 @@ impl<'a> Parser<'a, '_> {
             "SET" => return schema_choice(cursor).map(Statement::SetSchema),
             "INSERT" => return insertion(cursor).map(Statement::Insert),
             "UPDATE" | "DELETE" => return revision(cursor, verb == "UPDATE").map(Statement::Revise),
+            "SUBSCRIBE" => {
+                cursor.eat("TO");
+                return reference(cursor, Kind::Materialized).map(Statement::Subscribe);
+            }
             "BEGIN" => Statement::Begin,
             "START" if cursor.is("TRANSACTION") => Statement::Begin,
             "COMMIT" | "END" => Statement::Commit,
@@ -69,10 +85,10 @@ impl<'a> Parser<'a, '_> {
         let (mut columns, mut aliases, mut server, mut started) = (Vec::new(), Vec::new(), None, false);
         match kind {
             Kind::Stream | Kind::ForeignStream | Kind::Table => columns = cursor.enclosed(column)?,
-            Kind::View if cursor.is("(") => aliases = cursor.enclosed(Cursor::name)?,
+            Kind::View | Kind::Materialized if cursor.is("(") => aliases = cursor.enclosed(Cursor::name)?,
             Kind::Pump => started = !cursor.eat("STOPPED") && cursor.eat("STARTED"),
             Kind::Server => server = Some(data_wrapper(cursor)?),
-            Kind::Schema | Kind::View => {}
+            Kind::Schema | Kind::View | Kind::Materialized => {}
         }
         if kind == Kind::ForeignStream {
             cursor.expect("SERVER")?;
@@ -83,7 +99,7 @@ impl<'a> Parser<'a, '_> {
         let parameters = self.parameters;
         let options = if has_options { cursor.enclosed(|cursor| option(cursor, parameters))? } else { Vec::new() };
         described = description(cursor)?.or(described);
-        let has_body = matches!(kind, Kind::View | Kind::Pump);
+        let has_body = matches!(kind, Kind::View | Kind::Materialized | Kind::Pump);
         let body = if has_body { cursor.expect("AS").map(|()| cursor.rest())? } else { Text::new("") };
         Ok(Creation { kind, name, conflict, columns, aliases, server, started, options, description: described, body })
     }
@@ -98,12 +114,17 @@ impl<'a> Parser<'a, '_> {
             self.cursor.expect("SET")?;
             return Ok(Statement::AlterStream(stream, self.assignments()?));
         }
+        if self.cursor.eat("VIEW") || self.cursor.eat_all(Kind::Materialized.words()) {
+            let view = reference(&mut self.cursor, Kind::Materialized)?;
+            self.cursor.expect("SET")?;
+            return Ok(Statement::AlterView(view, self.assignments()?, self.time()?));
+        }
         if !self.cursor.eat("PUMP") {
             let span = self.cursor.span();
             let what = self.cursor.rest().text;
             return Err(Mistake::unsupported(format!("`ALTER {what:.60}`"))
                 .at(span)
-                .hint("ALTER a PUMP, a STREAM or the SESSION"));
+                .hint("ALTER a PUMP, a materialized VIEW, a STREAM or the SESSION"));
         }
         let pumps = self.cursor.list(pumps)?;
         let alteration = match () {

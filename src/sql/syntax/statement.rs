@@ -20,6 +20,10 @@ pub enum Statement<'a> {
     AlterPump(Vec<Pumps>, Alteration, Option<i64>),
     /// `ALTER STREAM ... SET`.
     AlterStream(Reference, Vec<Assignment>),
+    /// `ALTER VIEW ... SET`, with the time of its `AT`.
+    AlterView(Reference, Vec<Assignment>, Option<i64>),
+    /// `SUBSCRIBE`.
+    Subscribe(Reference),
     /// `ALTER SESSION SET`.
     AlterSession(Vec<Assignment>),
     /// `SET SCHEMA`.
@@ -60,12 +64,21 @@ pub enum Kind {
     View,
     Pump,
     Server,
+    Materialized,
 }
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Kind; 7] =
-        [Kind::Schema, Kind::Stream, Kind::ForeignStream, Kind::Table, Kind::View, Kind::Pump, Kind::Server];
+    pub const ALL: [Kind; 8] = [
+        Kind::Schema,
+        Kind::Stream,
+        Kind::ForeignStream,
+        Kind::Table,
+        Kind::View,
+        Kind::Materialized,
+        Kind::Pump,
+        Kind::Server,
+    ];
 
     /// The keywords for it.
     pub fn words(self) -> &'static [&'static str] {
@@ -75,6 +88,7 @@ impl Kind {
             Kind::ForeignStream => &["FOREIGN", "STREAM"],
             Kind::Table => &["TABLE"],
             Kind::View => &["VIEW"],
+            Kind::Materialized => &["MATERIALIZED", "VIEW"],
             Kind::Pump => &["PUMP"],
             Kind::Server => &["SERVER"],
         }

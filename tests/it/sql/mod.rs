@@ -7,6 +7,8 @@ mod oracle;
 mod pumps;
 mod random;
 mod sessions;
+mod views;
+mod views_random;
 mod windows;
 
 use serde_json::json;
