@@ -27,7 +27,10 @@ type Columns = &'static [(&'static str, Type)];
 /// Its rows: the schema, and the values of those columns.
 type Rows = Vec<(Name, Vec<Value>)>;
 
-const VIEWS: [(&str, Columns, fn(&Database) -> Rows); 5] = [
+/// What makes them.
+type Maker = fn(&Database) -> Rows;
+
+const VIEWS: [(&str, Columns, Maker); 5] = [
     ("PUMP_OPTIONS", &[("pump_name", TEXT), ("name", TEXT), ("value", TEXT)], pump_options),
     (
         "PUMPS",

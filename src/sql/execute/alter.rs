@@ -7,7 +7,7 @@ use weir_operators::data::Name;
 
 use super::Run;
 use crate::sql::mistake::{Mistake, Outcome};
-use crate::sql::pumps::{Change, Pump, setting};
+use crate::sql::pumps::{Change, setting};
 use crate::sql::syntax::{Alteration, Assignment, Pumps};
 
 /// The settings of changes, by their time and then by the schema whose clock dates them.
@@ -118,7 +118,7 @@ impl Run<'_> {
 
     /// The settings that changes would make, or why they cannot be made.
     fn rehearse(&self, changes: &[Change]) -> Outcome<Timetable> {
-        let mut altered: BTreeMap<(Option<i64>, u32), (Pump, Vec<&Alteration>)> = BTreeMap::new();
+        let mut altered = BTreeMap::new();
         for Change { pumps, alteration, at } in changes {
             if let Alteration::Set(assignments) = alteration {
                 check_names(assignments)?;
@@ -130,7 +130,7 @@ impl Run<'_> {
                 if let Some((time, now)) = at.zip(now).filter(|(time, now)| time < now) {
                     return Err(Mistake::new(format!("the time {time} is past: the clock is at {now}")));
                 }
-                let (pump, alterations) = altered.entry((*at, number)).or_insert_with(|| (pump.clone(), Vec::new()));
+                let (pump, alterations) = altered.entry((*at, number)).or_insert_with(|| (pump.clone(), Vec::<&Alteration>::new()));
                 pump.alter(alteration, at.or(now).unwrap_or(0));
                 alterations.push(alteration);
             }

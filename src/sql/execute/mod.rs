@@ -36,6 +36,9 @@ const EPOCH_SETTINGS: usize = 2048;
 /// What mistakes call a text that is not a file.
 const STATEMENT: &str = "statement";
 
+/// The time for which settings are scheduled, with the schema whose clock it is on; none for now.
+type When = Option<(Name, i64)>;
+
 /// What the runtime has not been told yet.
 #[derive(Clone, Default)]
 struct News {
@@ -43,8 +46,8 @@ struct News {
     restructured: bool,
     /// The variables that nothing reads any more.
     forgotten: Vec<Name>,
-    /// Settings for one position each, with their schema and their time if they have one.
-    changes: Vec<(Option<(Name, i64)>, Vec<Setting>)>,
+    /// Settings for one position each.
+    changes: Vec<(When, Vec<Setting>)>,
 }
 
 /// Statements being run in one session.
