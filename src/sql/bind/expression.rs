@@ -130,16 +130,9 @@ impl Binder<'_, '_> {
         })
     }
 
-    /// `a AND b AND ...`, or the same with `OR`, which is parsed as deep as it is long.
-    fn chain(&mut self, mut tree: &Tree, connective: &BinaryOperator, scope: &mut Scope<'_>) -> Outcome<Typed> {
-        let mut later = Vec::new();
-        while let Tree::BinaryOp { left, op, right } = tree
-            && op == connective
-        {
-            later.push(&**right);
-            tree = left;
-        }
-        let parts = [tree].into_iter().chain(later.into_iter().rev()).map(|part| self.condition(part, scope));
+    /// `a AND b AND ...`, or the same with `OR`.
+    fn chain(&mut self, tree: &Tree, connective: &BinaryOperator, scope: &mut Scope<'_>) -> Outcome<Typed> {
+        let parts = terms(tree, connective).into_iter().map(|part| self.condition(part, scope));
         let connective = if *connective == BinaryOperator::And { Expr::And } else { Expr::Or };
         Ok(boolean(connect(parts.collect::<Outcome<_>>()?, connective).unwrap_or(NULL)))
     }
@@ -191,6 +184,18 @@ impl Binder<'_, '_> {
         let arms = conditions.into_iter().zip(results).rev();
         Ok(Typed::new(arms.fold(last, |otherwise, (condition, then)| choose(condition, then, otherwise)), ty))
     }
+}
+
+/// The terms of a chain with one connective, which is parsed as deep as it is long.
+pub(super) fn terms<'t>(mut tree: &'t Tree, connective: &BinaryOperator) -> Vec<&'t Tree> {
+    let mut later = Vec::new();
+    while let Tree::BinaryOp { left, op, right } = tree
+        && op == connective
+    {
+        later.push(&**right);
+        tree = left;
+    }
+    [tree].into_iter().chain(later.into_iter().rev()).collect()
 }
 
 /// The type that `sqlparser` has read, by the names that columns take.

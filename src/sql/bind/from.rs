@@ -22,16 +22,12 @@ pub(super) struct Item {
 
 impl Binder<'_, '_> {
     /// The rows of a `FROM` clause. Without one, there is a single row.
-    pub(super) fn from(
-        &mut self,
-        items: &[ast::TableWithJoins],
-        windows: &[ast::NamedWindowDefinition],
-    ) -> Outcome<Relation> {
-        let mut joined = None;
-        for item in items {
+    pub(super) fn from(&mut self, select: &ast::Select) -> Outcome<Relation> {
+        let (mut joined, windows) = (None, &select.named_window);
+        for item in &select.from {
             let right = self.joined(item, windows)?;
             joined = Some(match joined {
-                Some(left) => self.join(left, right, &ast::JoinOperator::CrossJoin(ast::JoinConstraint::None))?,
+                Some(left) => self.comma_join(left, right, select.selection.as_ref())?,
                 None => right,
             });
         }

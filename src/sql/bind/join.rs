@@ -1,10 +1,11 @@
 //! Joins: of two streams, of a stream and a table, and of two tables.
 
-use sqlparser::ast::{JoinConstraint, JoinOperator};
+use sqlparser::ast::{BinaryOperator, Expr as Tree, JoinConstraint, JoinOperator};
 use weir_operators::data::Name;
 use weir_operators::expr::{Comparison, Expr, Nulls};
 use weir_operators::relational::{Frame, Join, Partners, ROWTIME, Timed, Timing};
 
+use super::expression::terms;
 use super::from::Item;
 use super::{Binder, Binding, Scope};
 use crate::sql::build::{NULL, all, conjuncts, field, has, literal, named, negate, reads_only, reads_variables, same};
@@ -13,6 +14,18 @@ use crate::sql::relation::{Column, Relation, Step, Typed};
 use crate::sql::syntax::query::name;
 
 impl Binder<'_, '_> {
+    /// Joins two FROM items that have a comma between them, on the equalities of their columns in `WHERE`. That is still
+    /// applied in full afterwards, and reports its own mistakes.
+    pub(super) fn comma_join(&mut self, left: Item, right: Item, selection: Option<&Tree>) -> Outcome<Item> {
+        let columns = [&left.relation.columns[..], &right.relation.columns].concat();
+        let is_column = |tree: &Tree| matches!(tree, Tree::Identifier(_) | Tree::CompoundIdentifier(_));
+        let is_key = |term: &&Tree| matches!(term, Tree::BinaryOp { left, op: BinaryOperator::Eq, right } if is_column(left) && is_column(right));
+        let equalities = selection.into_iter().flat_map(|tree| terms(tree, &BinaryOperator::And)).filter(is_key);
+        let mut scope = Scope { columns: &columns, ..Scope::default() };
+        let conditions = equalities.filter_map(|term| self.condition(term, &mut scope).ok()).collect();
+        self.binding.pair([left, right], [false, false], conditions, columns)
+    }
+
     /// Joins two FROM items.
     pub(super) fn join(&mut self, left: Item, right: Item, operator: &JoinOperator) -> Outcome<Item> {
         use JoinOperator::*;
@@ -67,6 +80,23 @@ fn shared_names(constraint: &JoinConstraint, [left, right]: [&Relation; 2]) -> O
         JoinConstraint::Natural => Ok(names(left).into_iter().filter(|name| names(right).contains(name)).collect()),
         _ => Err(Mistake::new("the join has no condition").hint("add ON or USING, or write CROSS JOIN")),
     }
+}
+
+/// A side of a join without the rows that a condition on it alone keeps from every pair, which then need not wait.
+///
+/// A row is left in if it could still matter: to an outer join, to a window of rows, or as news of its stream's own time.
+fn thinned(item: Item, is_outer: bool, conditions: &mut Vec<Expr>) -> Item {
+    let Item { relation, frame } = item;
+    let matters = is_outer
+        || frame.as_ref().is_some_and(|frame| !frame.range)
+        || relation.timing.as_ref().is_some_and(|timing| timing.own);
+    let is_plain =
+        |condition: &Expr| !has(condition, |part| matches!(part, Expr::Call(..) | Expr::Variable(..) | Expr::Now));
+    let own = conditions.extract_if(.., |condition| {
+        !matters && is_plain(condition) && reads_only(condition, |name| relation.has_field(name))
+    });
+    let filter = all(own.collect()).map(Step::Filter);
+    Item { relation: filter.into_iter().fold(relation, Relation::then), frame }
 }
 
 /// Takes out of `conditions` the equalities between something of the first side and something of the second.
@@ -146,6 +176,8 @@ impl Binding<'_> {
         columns: Vec<Column>,
     ) -> Relation {
         let frames = [0, 1].map(|side| items[side].frame.clone().unwrap_or(Frame::CURRENT_TIME));
+        let [left, right] = items;
+        let items = [thinned(left, outer[0], &mut conditions), thinned(right, outer[1], &mut conditions)];
         let is_second = |name: &Name| items[1].relation.has_field(name);
         // A window of rows counts those of all keys.
         let keys =

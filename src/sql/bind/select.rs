@@ -51,7 +51,7 @@ impl Binder<'_, '_> {
         expected: &[Type],
     ) -> Outcome<(Relation, Vec<Ordered>)> {
         refuse_extensions(select)?;
-        let mut relation = self.from(&select.from, &select.named_window)?;
+        let mut relation = self.from(select)?;
         if self.source.is_streaming(select) && relation.timing.is_none() && !self.binding.retains {
             return Err(Mistake::new("SELECT STREAM reads no stream here").hint("leave out STREAM to read a table"));
         }

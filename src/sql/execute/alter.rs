@@ -130,7 +130,8 @@ impl Run<'_> {
                 if let Some((time, now)) = at.zip(now).filter(|(time, now)| time < now) {
                     return Err(Mistake::new(format!("the time {time} is past: the clock is at {now}")));
                 }
-                let (pump, alterations) = altered.entry((*at, number)).or_insert_with(|| (pump.clone(), Vec::<&Alteration>::new()));
+                let (pump, alterations) =
+                    altered.entry((*at, number)).or_insert_with(|| (pump.clone(), Vec::<&Alteration>::new()));
                 pump.alter(alteration, at.or(now).unwrap_or(0));
                 alterations.push(alteration);
             }

@@ -121,7 +121,16 @@ fn joined(rng: &mut Rng) -> Case {
     let (other, own_times) = (pick(rng, &["a", "b", "b"]), [rng.u8(..3) == 0, rng.u8(..3) == 0]);
     let ((l, pl), (r, pr)) = (source(rng, "a", own_times[0]), source(rng, other, own_times[1]));
     let (kind, waits) = (pick(rng, &["INNER", "LEFT", "RIGHT", "FULL"]), [rng.i64(0..12), rng.i64(0..12)]);
-    let on = pick(rng, &["l.k = r.k", "l.k = r.k AND l.x < r.x", "l.x = r.x + 1 AND r.k = l.k", "l.x > r.x"]);
+    let on = pick(
+        rng,
+        &[
+            "l.k = r.k",
+            "l.k = r.k AND l.x < r.x",
+            "l.x = r.x + 1 AND r.k = l.k",
+            "l.x > r.x",
+            "l.k = r.k AND l.x > 2 AND r.x < 6",
+        ],
+    );
     let ([l_wait, r_wait], over) =
         (waits, waits.map(|wait| format!("OVER (RANGE INTERVAL '{wait}' MILLISECOND PRECEDING)")));
     Case {
@@ -249,7 +258,9 @@ fn finite_queries() {
         );
         let queries = [
             format!("SELECT k, l.x + r.x FROM l {kind} JOIN r USING (k) WHERE {filter}"),
-            format!("SELECT l.k, COUNT(DISTINCT r.x) FROM l {kind} JOIN r ON l.x < r.x GROUP BY 1 HAVING COUNT(*) > 1"),
+            format!(
+                "SELECT l.k, COUNT(DISTINCT r.x) FROM l {kind} JOIN r ON l.x < r.x AND r.x > 2 GROUP BY 1 HAVING COUNT(*) > 1"
+            ),
             format!("SELECT COUNT(*), {folded} FROM l WHERE {filter}"),
             format!("SELECT DISTINCT k, x / 4 FROM l WHERE {filter}"),
             format!("WITH few AS (SELECT * FROM l WHERE {filter}) SELECT * FROM few UNION SELECT * FROM r"),
