@@ -139,6 +139,7 @@ impl Trial<'_> {
             let feed = Feed::open(host, options, None)?;
             self.passes += 1;
             feed.play(host, stopped, &mut |host, segment| binding.feed(host, segment))?;
+            host.publish_views()?;
             host.runtime.drain()?;
             binding.check()?;
             Ok::<_, Error>(streams.iter().try_for_each(|stream| host.runtime.catalog().find_stream(stream).map(drop))?)
