@@ -22,6 +22,7 @@ mod listen;
 mod log_text;
 mod metrics;
 mod outline;
+mod postgres;
 mod programs;
 mod publisher;
 mod refusal;
@@ -71,10 +72,13 @@ pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
 /// Runs everything that talks to the outside. Each service ends by itself once the server is [stopping](Server::stopping).
 async fn run_services(server: &Server, programs: Programs, signal: impl Future<Output = ()>) -> Result<(), Error> {
     let http = Listener::bind(server, server.config().listen).await?;
+    let sql = Listener::bind(server, server.config().pg_listen).await?;
+    postgres::close_stale_sessions(server).await.map_err(|refusal| Error::failure(refusal.to_string()))?;
     programs.deploy(server).await?;
     let mut services = JoinSet::new();
-    tracing::info!(url = http.url(), position = server.durable(), "listening");
+    tracing::info!(url = http.url(), postgres = %sql.address, position = server.durable(), "listening");
     services.spawn(http::serve(server.clone(), http));
+    services.spawn(postgres::serve(server.clone(), sql));
     tokio::select! {
         () = signal => server.stop(),
         () = server.stopping() => {}

@@ -4,6 +4,7 @@ mod api;
 mod crash;
 mod durability;
 mod formats;
+mod postgres;
 pub mod rig;
 mod safety;
 mod time;

@@ -1,0 +1,143 @@
+//! A connection's SQL session: runs its statements through the sequencer.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hashbrown::HashMap;
+use pgwire::messages::response::TransactionStatus;
+use pgwire::messages::startup::SecretKey;
+use tokio::sync::watch;
+use weir_operators::data::{Name, Value};
+
+use super::wire::Fault;
+use crate::journal::{Author, Item, Start};
+use crate::server::{Follower, Refusal, Server, Submission};
+use crate::sql::{Description, Reply};
+
+/// The way to each connection's streaming query, by the key that its client was given.
+#[derive(Default)]
+pub(super) struct Cancels(Mutex<HashMap<(i32, i32), watch::Sender<()>>>);
+
+impl Cancels {
+    pub fn cancel(&self, process: i32, secret: &SecretKey) {
+        if let Some(signal) = secret.as_i32().and_then(|secret| self.lock().get(&(process, secret)).cloned()) {
+            signal.send_replace(());
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<(i32, i32), watch::Sender<()>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) struct Session {
+    pub server: Server,
+    /// What the client must show to cancel a query.
+    pub key: (i32, i32),
+    /// Changes when it has.
+    pub cancelled: watch::Receiver<()>,
+    /// Whether the client is psql, which shows the rows of a query only if that ends without an error.
+    pub is_psql: bool,
+    name: Name,
+    author: Author,
+    cancels: Arc<Cancels>,
+    /// Whether a transaction is open, and if so whether it has failed.
+    transaction: Option<bool>,
+    used: bool,
+    streaming: bool,
+}
+
+impl Session {
+    pub fn begin(
+        server: Server,
+        peer: SocketAddr,
+        parameters: &BTreeMap<String, String>,
+        cancels: Arc<Cancels>,
+    ) -> Result<Session, Fault> {
+        let random = || getrandom::u64().map_err(|error| Fault::fatal("58000", error.to_string()));
+        let (name, bits) = (format!("sql-{:016x}", random()?).into(), random()?);
+        let (key, (signal, cancelled)) = (((bits >> 33) as i32, bits as i32), watch::channel(()));
+        cancels.lock().insert(key, signal);
+        let author =
+            Author { origin: format!("sql {peer}").into(), by: parameters.get("user").cloned(), ..Author::default() };
+        let is_psql = parameters.get("application_name").is_some_and(|application| application == "psql");
+        Ok(Session {
+            server,
+            key,
+            cancelled,
+            is_psql,
+            name,
+            author,
+            cancels,
+            transaction: None,
+            used: false,
+            streaming: false,
+        })
+    }
+
+    pub fn status(&self) -> TransactionStatus {
+        match self.transaction {
+            None => TransactionStatus::Idle,
+            Some(false) => TransactionStatus::Transaction,
+            Some(true) => TransactionStatus::Error,
+        }
+    }
+
+    pub async fn describe(&self, text: &str) -> Result<Description, Refusal> {
+        let (name, text) = (self.name.clone(), text.to_owned());
+        Ok(self.server.inspect(move |host| host.sql.describe(&name, &text)).await??)
+    }
+
+    /// Runs one statement. A streaming query comes with the way to its rows.
+    pub async fn run(&mut self, text: &str, parameters: Vec<Option<Name>>) -> Result<(Reply, Option<Follower>), Fault> {
+        self.stop_streaming().await?;
+        self.used = true;
+        self.cancelled.mark_unchanged();
+        // Inside a transaction even a query counts, since one that is refused fails it.
+        if self.transaction.is_none() && !self.describe(text).await?.changes {
+            let (name, text) = (self.name.clone(), text.to_owned());
+            let mut replies = self.server.inspect(move |host| host.run_sql(&name, &text, &parameters)).await?;
+            return Ok((replies.pop().transpose().map_err(Refusal::from)?.unwrap_or_default(), None));
+        }
+        let parameters = (!parameters.is_empty()).then(|| parameters.into_iter().map(Value::from).collect::<Vec<_>>());
+        let line = Item::line([
+            ("sql", text.into()),
+            ("session", self.name.clone().into()),
+            ("parameters", parameters.into()),
+        ]);
+        let mut receipt = self.server.submit(Submission::new(self.author.clone(), line)).await?;
+        let name = self.name.clone();
+        self.transaction = self.server.inspect(move |host| host.sql.transaction(&name)).await?;
+        let reply = receipt.replies.pop().transpose()?.unwrap_or_default();
+        self.streaming = reply.stream.is_some();
+        let follow = |stream| self.server.follow(stream, Start::After(receipt.place.position));
+        let follower = reply.stream.as_ref().map(follow).transpose()?;
+        Ok((reply, follower))
+    }
+
+    /// Ends the streaming query, if there is one.
+    pub async fn stop_streaming(&mut self) -> Result<(), Refusal> {
+        match std::mem::take(&mut self.streaming) {
+            true => end(&self.server, &self.name, "cancel", self.author.clone()).await,
+            false => Ok(()),
+        }
+    }
+
+    pub async fn close(self) {
+        self.cancels.lock().remove(&self.key);
+        if self.used
+            && let Err(refusal) = end(&self.server, &self.name, "close", self.author).await
+        {
+            tracing::warn!(%refusal, "a SQL session stays open until the next start");
+        }
+    }
+}
+
+/// Journals the end of a session (`close`), or of its streaming query (`cancel`).
+pub(super) async fn end(server: &Server, session: &Name, how: &str, author: Author) -> Result<(), Refusal> {
+    server
+        .submit(Submission::new(author, Item::line([("session", session.clone().into()), (how, true.into())])))
+        .await
+        .map(drop)
+}
