@@ -12,13 +12,13 @@ use super::inputs::{self, Input, file_name};
 use super::order::{self, Lateness, MOST_OUT_OF_PLACE, OutOfPlace, Sorter};
 use super::prepare::Prepared;
 use super::progress::{Progress, say};
-use super::source::{Source, on_workers};
+use super::source::{CHUNKS_AHEAD, Source, on_workers};
 use super::unseen::{self, Seen};
 use super::{Error, FeedOptions, cannot_read, print_warnings, share};
 use crate::catalog::Dialect;
 use crate::cluster::Cluster;
 use crate::diagnostic::Diagnostic;
-use crate::format::Reader;
+use crate::format::{Format, Reader};
 use crate::host::{Host, Segment};
 use crate::{duration, log};
 
@@ -67,7 +67,7 @@ impl Feed {
                 let (job, bytes) = (reader.next()?, reader.progress());
                 Some(job.map(|job| on_workers(&pool, move || (job(), bytes))))
             });
-            feed.log = Some(Source::start(file_name(path), ahead, workers));
+            feed.log = Some(Source::start(file_name(path), ahead, CHUNKS_AHEAD * workers));
             return Ok(feed);
         }
         let inputs = inputs::resolve(host.runtime.catalog(), &graph, options)?;
@@ -129,7 +129,7 @@ impl Open {
         let reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?.without_clock_start();
         let workers = pool.workers();
         let ahead = reader.map(move |job| job.map(|job| on_workers(&pool, || Prepared::of_changes(job()))));
-        let source = Source::start(file_name(path), ahead, workers);
+        let source = Source::start(file_name(path), ahead, CHUNKS_AHEAD * workers);
         Ok(Open { input: None, file: file_name(path), size: Some(0), source, seen: Seen::default() })
     }
 
@@ -142,14 +142,15 @@ impl Open {
         }
         let (size, workers) =
             (reader.size(), pool.workers() * cluster.as_ref().map_or(1, |cluster| cluster.processes()));
-        let shared = input.clone();
+        // A chunk of Parquet is a whole row group, some ten times the rows of a chunk of text.
+        let (shared, depth) = (input.clone(), if input.format == Format::Parquet { 1 } else { CHUNKS_AHEAD });
         let ahead = reader
             .zip(0..)
             .map(move |(job, number)| Ok(share::decode(job?, shared.clone(), (index, number), cluster.clone(), &pool)));
         Ok(Open {
             file: input.file(),
             size,
-            source: Source::start(input.file(), ahead, workers),
+            source: Source::start(input.file(), ahead, depth * workers),
             input: Some(input),
             seen: Seen::default(),
         })

@@ -8,6 +8,9 @@ use weir_operators::dataflow::{Failed, Pool};
 
 use super::Error;
 
+/// How many chunks of text are read ahead for each worker.
+pub(super) const CHUNKS_AHEAD: usize = 4;
+
 /// A chunk that is being decoded. Calling it waits for the result.
 pub(super) type Ahead<T> = Box<dyn FnOnce() -> Result<T, Failed> + Send>;
 
@@ -24,16 +27,16 @@ pub(super) struct Source<T> {
 }
 
 impl<T: 'static> Source<T> {
-    /// Starts reading, far enough ahead to keep `workers` busy. The thread ends with the file, or at the first chunk
+    /// Starts reading, so many chunks `ahead`. The thread ends with the file, or at the first chunk
     /// after the source is dropped.
     pub fn start(
         file: Name,
-        mut ahead: impl Iterator<Item = io::Result<Ahead<T>>> + Send + 'static,
-        workers: usize,
+        mut chunks: impl Iterator<Item = io::Result<Ahead<T>>> + Send + 'static,
+        ahead: usize,
     ) -> Source<T> {
-        let (sender, chunks) = crossbeam_channel::bounded(2 + 3 * workers);
-        std::thread::spawn(move || ahead.try_for_each(|chunk| sender.send(chunk).ok()));
-        Source { file, chunks }
+        let (sender, queue) = crossbeam_channel::bounded(ahead);
+        std::thread::spawn(move || chunks.try_for_each(|chunk| sender.send(chunk).ok()));
+        Source { file, chunks: queue }
     }
 
     /// The next chunk; none at the end of the file. It fails as soon as `stopped` is closed.

@@ -56,7 +56,7 @@ impl Batch {
 
     /// `len` single input events, at positions that count from 0.
     pub fn new(len: usize, fields: Vec<(Name, Column)>, rest: Option<Rest>) -> Batch {
-        Batch { fields, rest, ..Batch::at((0..len as u64).collect()) }
+        Batch { fields, rest, ..Batch::at(Buffer::counting(len)) }
     }
 
     /// Single input events, at positions that count from 0.

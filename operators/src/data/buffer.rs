@@ -1,7 +1,7 @@
 //! Shared, immutable vectors: the storage under every column.
 
 use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -23,6 +23,18 @@ impl<T: Clone> Buffer<T> {
     pub fn take(&self, rows: &[u32]) -> Self {
         let items = &**self;
         rows.iter().map(|&row| items[row as usize].clone()).collect()
+    }
+}
+
+impl Buffer<u64> {
+    /// The numbers from 0 to before `len`. Unless there are very many, they are shared with all other such buffers.
+    pub fn counting(len: usize) -> Buffer<u64> {
+        static SHARED: [OnceLock<Buffer<u64>>; 19] = [const { OnceLock::new() }; 19];
+        let size = len.next_power_of_two();
+        match SHARED.get(size.ilog2() as usize) {
+            Some(shared) => shared.get_or_init(|| (0..size as u64).collect()).slice(0..len),
+            None => (0..len as u64).collect(),
+        }
     }
 }
 

@@ -6,7 +6,8 @@ use std::thread::JoinHandle;
 use crossbeam_channel::Sender;
 use timely::CommunicationConfig;
 
-use super::flight::{Delivery, Flight, Gate, Save};
+use super::flight::{Delivery, Flight, Save};
+use super::gate::Gate;
 use super::render::Recipient;
 use super::worker::{Crew, Order};
 use super::{Network, Pending, Pool, Snapshot};
@@ -165,7 +166,7 @@ impl Engine {
 
     /// Waits until every epoch has been delivered, and its delivery dropped.
     pub fn drain(&self) -> Result<(), Failed> {
-        self.gate.wait(0)
+        self.gate.drain()
     }
 
     /// Stops the workers at once, whatever is in flight.
@@ -180,9 +181,8 @@ impl Engine {
 
     fn launch(&mut self, input: Input, save: Option<(Save, Sender<Snapshot>)>) -> Result<(), Failed> {
         let Input { epoch, mut events, own_events, mut changes } = input;
-        self.gate.wait(4 + 4 * self.orders.len() * self.processes)?;
-        let flight =
-            Arc::new(Flight { epoch, save, reports_deadlines: self.reports_deadlines, _seat: self.gate.seat() });
+        let seat = self.gate.seat(epoch.positions.end - epoch.positions.start, self.orders.len() * self.processes)?;
+        let flight = Arc::new(Flight { epoch, save, reports_deadlines: self.reports_deadlines, _seat: seat });
         self.submitted += 1;
         if self.submitted % self.processes != self.process {
             (events, changes) = Default::default();

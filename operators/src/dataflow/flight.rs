@@ -1,14 +1,14 @@
 //! An epoch on its way through the dataflow, and what comes out at the end.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread::Thread;
+use std::sync::Arc;
 
 use crossbeam_channel::Sender;
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{Failed, SavedState, Snapshot};
+use super::gate::Seat;
+use super::{SavedState, Snapshot};
 use crate::control::{Change, Scope};
 use crate::data::{Batch, Epoch, Name};
 use crate::plan::Graph;
@@ -82,54 +82,4 @@ impl Delivery {
 /// Notes a deadline of an app, unless it has an earlier one.
 pub(super) fn note_deadline(deadlines: &mut BTreeMap<Name, i64>, app: Name, time: i64) {
     deadlines.entry(app).and_modify(|first| *first = time.min(*first)).or_insert(time);
-}
-
-/// Counts the epochs in flight, and holds the first failure.
-#[derive(Default)]
-pub(super) struct Gate {
-    state: Mutex<(usize, Option<Failed>)>,
-    changed: Condvar,
-    workers: OnceLock<Arc<[Thread]>>,
-}
-
-/// One epoch's place in the [`Gate`].
-pub(super) struct Seat(Arc<Gate>);
-
-impl Gate {
-    /// Waits until at most `epochs` are in flight.
-    pub fn wait(&self, epochs: usize) -> Result<(), Failed> {
-        let state = self.changed.wait_while(self.lock(), |(flying, failed)| *flying > epochs && failed.is_none());
-        state.unwrap_or_else(PoisonError::into_inner).1.clone().map_or(Ok(()), Err)
-    }
-
-    pub fn seat(self: &Arc<Self>) -> Seat {
-        self.lock().0 += 1;
-        Seat(self.clone())
-    }
-
-    pub fn fail(&self, failed: Failed) {
-        self.lock().1.get_or_insert(failed);
-        self.changed.notify_all();
-        self.workers.get().into_iter().flat_map(|workers| workers.iter()).for_each(Thread::unpark);
-    }
-
-    /// Names the threads that a failure must wake.
-    pub fn watch(&self, workers: Arc<[Thread]>) {
-        _ = self.workers.set(workers);
-    }
-
-    pub fn failure(&self) -> Option<Failed> {
-        self.lock().1.clone()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, (usize, Option<Failed>)> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.0.lock().0 -= 1;
-        self.0.changed.notify_all();
-    }
 }

@@ -12,6 +12,7 @@
 mod cycle;
 mod engine;
 mod flight;
+mod gate;
 mod network;
 mod pool;
 mod render;

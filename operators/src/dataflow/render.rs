@@ -15,7 +15,8 @@ use timely::dataflow::operators::vec::Broadcast;
 use timely::dataflow::operators::vec::input::Handle;
 use timely::dataflow::{Scope, StreamVec};
 
-use super::flight::{Content, Delivery, Flight, Gate, Parcel, Save, note_deadline};
+use super::flight::{Content, Delivery, Flight, Parcel, Save, note_deadline};
+use super::gate::Gate;
 use super::site::Site;
 use super::{Failed, Snapshot};
 use crate::control::Change;

@@ -9,7 +9,8 @@ use crossbeam_channel::{Receiver, TryRecvError};
 use timely::communication::{Allocator, AllocatorBuilder};
 use timely::worker::Worker;
 
-use super::flight::{Content, Flight, Gate, Parcel};
+use super::flight::{Content, Flight, Parcel};
+use super::gate::Gate;
 use super::pool::Job;
 use super::render::{Inputs, Recipient, Shared, render};
 use super::site::Site;

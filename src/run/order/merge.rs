@@ -3,11 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use weir_operators::data::Buffer;
+
 use super::{Items, Run};
 use crate::host::{Entry, Segment};
+use crate::runtime::Arrivals;
 
 /// Merges runs, each given with its input, by time, then input, then line.
 pub fn merge(mut runs: Vec<(usize, Run)>) -> Segment {
+    if let [(_, Run { times, items: Items::Events(part), .. })] = &mut runs[..] {
+        part.batch.positions = Buffer::counting(times.len());
+        let arrivals = Arrivals { times: Some(times.clone()), ..part.clone().into() };
+        return Segment { arrivals, entries: Vec::new() };
+    }
     let key = |runs: &[(usize, Run)], index: usize, item: usize| {
         let (input, run) = &runs[index];
         (run.times[item], *input, run.line(item), index)

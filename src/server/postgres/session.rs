@@ -95,11 +95,24 @@ impl Session {
         self.used = true;
         self.cancelled.mark_unchanged();
         // Inside a transaction even a query counts, since one that is refused fails it.
-        if self.transaction.is_none() && !self.describe(text).await?.changes {
-            let (name, text) = (self.name.clone(), text.to_owned());
-            let mut replies = self.server.inspect(move |host| host.run_sql(&name, &text, &parameters)).await?;
-            return Ok((replies.pop().transpose().map_err(Refusal::from)?.unwrap_or_default(), None));
-        }
+        let (reply, position) = match self.transaction.is_some() || self.describe(text).await?.changes {
+            true => self.run_journaled(text, parameters).await?,
+            false => self.run_query(text, parameters).await?,
+        };
+        self.streaming = reply.stream.is_some();
+        let follower = reply.stream.as_ref().map(|stream| self.server.follow(stream, Start::After(position)));
+        Ok((reply, follower.transpose()?))
+    }
+
+    /// The reply to a statement that changes nothing that lasts, and the position as of which it ran.
+    async fn run_query(&self, text: &str, parameters: Vec<Option<Name>>) -> Result<(Reply, u64), Refusal> {
+        let (name, text, server) = (self.name.clone(), text.to_owned(), self.server.clone());
+        let (reply, position) =
+            self.server.inspect(move |host| (host.run_sql(&name, &text, &parameters).pop(), server.durable())).await?;
+        Ok((reply.transpose()?.unwrap_or_default(), position))
+    }
+
+    async fn run_journaled(&mut self, text: &str, parameters: Vec<Option<Name>>) -> Result<(Reply, u64), Fault> {
         let parameters = (!parameters.is_empty()).then(|| parameters.into_iter().map(Value::from).collect::<Vec<_>>());
         let line = Item::line([
             ("sql", text.into()),
@@ -109,11 +122,7 @@ impl Session {
         let mut receipt = self.server.submit(Submission::new(self.author.clone(), line)).await?;
         let name = self.name.clone();
         self.transaction = self.server.inspect(move |host| host.sql.transaction(&name)).await?;
-        let reply = receipt.replies.pop().transpose()?.unwrap_or_default();
-        self.streaming = reply.stream.is_some();
-        let follow = |stream| self.server.follow(stream, Start::After(receipt.place.position));
-        let follower = reply.stream.as_ref().map(follow).transpose()?;
-        Ok((reply, follower))
+        Ok((receipt.replies.pop().transpose()?.unwrap_or_default(), receipt.place.position))
     }
 
     /// Ends the streaming query, if there is one.

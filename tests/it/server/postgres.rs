@@ -142,7 +142,7 @@ fn parameters_stay_values_and_the_token_is_the_password() {
 
 #[test]
 #[ignore = "needs psql, and psycopg for the Python in WEIR_TEST_PYTHON"]
-fn psql_runs_the_session_variable_script_and_psycopg_streams() {
+fn psql_runs_a_script_and_psycopg_streams() {
     let site = Site::new();
     let server = site.serve(&[]);
     let (url, root) = (format!("postgresql://tester@{}/weir", address(&server)), env!("CARGO_MANIFEST_DIR"));
@@ -151,7 +151,13 @@ fn psql_runs_the_session_variable_script_and_psycopg_streams() {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     };
-    let printed = run("psql", &["-XqAt", "-v", "ON_ERROR_STOP=1", "-f", &format!("{root}/tests/cases/SEED")]);
-    assert_eq!(printed, "\na value\n1\nLOCALDB|TEST|P1|CUTOFF|5\nLOCALDB|TEST|P2|CUTOFF|9\n");
+    let script = "create schema dam; set schema 'DAM'; values $(unset); alter session set mark = '7'; values $(mark as int);
+        create stream readings (cm int); create stream floods (cm int);
+        create pump watch options (mark '12') as insert into floods select stream * from readings where cm > $(mark as int);
+        alter pump dam.* start; alter pump watch set mark = '9'; select * from SYS_BOOT.MGMT.PUMP_OPTIONS;
+        copy (values ('a', null)) to stdout;";
+    site.write("script.sql", script);
+    let printed = run("psql", &["-XqAt", "-v", "ON_ERROR_STOP=1", "-f", "script.sql"]);
+    assert_eq!(printed, "\n7\nLOCALDB|DAM|WATCH|MARK|9\na\t\\N\n");
     run(&std::env::var("WEIR_TEST_PYTHON").unwrap(), &[&format!("{root}/tests/psycopg_session.py")]);
 }
