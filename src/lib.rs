@@ -4,6 +4,8 @@
 pub mod api;
 pub mod catalog;
 pub mod cluster;
+#[cfg(feature = "connectors")]
+mod connector;
 pub mod diagnostic;
 pub mod duration;
 mod error;

@@ -2,6 +2,7 @@
 
 mod app;
 mod lookup;
+mod partitions;
 mod ports;
 mod successors;
 
@@ -11,6 +12,7 @@ use weir_operators::plan::{Plan, Stream};
 
 pub use app::{Annotation, App, Dialect, FileLayout, Options, StreamDef, VariableDef, full_name};
 pub use lookup::Directory;
+pub use partitions::Partitions;
 pub use ports::{EXPORT_KEYS, IMPORT_KEYS, Mistake};
 
 /// The stream on which the rows of one-off queries are delivered, a group for each query.

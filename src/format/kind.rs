@@ -45,6 +45,16 @@ impl Format {
         NAMES.iter().find(|(_, format)| *format == self).map_or("", |(name, _)| name)
     }
 
+    /// Whether a file's name says that it is compressed.
+    pub fn is_compressed(path: &Path) -> bool {
+        Compression::of(path).is_some()
+    }
+
+    /// Whether it is rows under a header.
+    pub fn is_csv(self) -> bool {
+        matches!(self, Format::Csv | Format::RawCsv | Format::Tsv)
+    }
+
     /// The format that a file's extension names, looking through `.gz` and `.zst`.
     pub fn from_path(path: &Path) -> Option<Format> {
         let inner = if Compression::of(path).is_some() { Path::new(path.file_stem()?) } else { path };

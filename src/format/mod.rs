@@ -19,6 +19,7 @@ pub(crate) mod source;
 pub(crate) mod split;
 
 pub use chunk::{BadRow, Chunk, Job, Wanted};
+pub use csv::{Heading, csv_row};
 pub use json::{json_event, parse_json};
 pub use kind::Format;
 pub use output::{Encoded, Refused, Writer, encode};

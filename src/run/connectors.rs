@@ -1,4 +1,4 @@
-//! The `@source` and `@sink` annotations that a run over files can serve.
+//! The `@source` and `@sink` annotations that a run over files can serve. A server reads those of files the same way.
 
 use std::path::PathBuf;
 
@@ -9,19 +9,23 @@ use super::sinks::Target;
 use super::{Error, progress};
 use crate::catalog::{Options, StreamDef};
 use crate::diagnostic::Diagnostic;
-use crate::format::{BadRow, Chunk, Format};
+use crate::format::{BadRow, Chunk, Format, Wanted};
 
 /// The type that a `file.csv` source gives a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ColumnType {
+enum ColumnType {
     Integer,
     Float,
     Boolean,
     Text,
 }
 
+/// The only columns to load, with their types, if a source names any.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Columns(Vec<(Name, ColumnType)>);
+
 /// A file, its format if the annotation says, and the columns that it names.
-pub(super) type FileSource = (PathBuf, Option<Format>, Vec<(Name, ColumnType)>);
+pub(super) type FileSource = (PathBuf, Option<Format>, Columns);
 
 /// The keys of a file source that do not name columns.
 const SOURCE_KEYS: [&str; 4] = ["type", "path", "format", "follow"];
@@ -36,14 +40,7 @@ pub(super) fn file_sources(stream: &StreamDef) -> Result<Vec<FileSource>, Error>
             progress::say(&Diagnostic::warning(message).hint(format!("--input {}=FILE replaces it", stream.name)));
             continue;
         };
-        let named = options.0.iter().filter(|(key, _)| kind == "file.csv" && !SOURCE_KEYS.contains(&key.as_str()));
-        let column = |(name, _): &(Name, _)| match options.text(name).unwrap_or_default().as_str() {
-            "int" | "long" => (name.clone(), ColumnType::Integer),
-            "float" | "double" => (name.clone(), ColumnType::Float),
-            "bool" => (name.clone(), ColumnType::Boolean),
-            _ => (name.clone(), ColumnType::Text),
-        };
-        files.push((path, format, named.map(column).collect()));
+        files.push((path, format, Columns::of(options)));
     }
     Ok(files)
 }
@@ -62,8 +59,14 @@ pub(super) fn sinks(stream: &StreamDef) -> Result<Vec<Target>, Error> {
     stream.annotated("sink").map(target).collect()
 }
 
-/// The path and format of a source or sink of type `file` or `file.FORMAT`.
 fn file_of(stream: &StreamDef, options: &Options) -> Result<Option<(PathBuf, Option<Format>)>, Error> {
+    let kind = options.text("type").unwrap_or_default();
+    let wrong = |cause| Diagnostic::error(format!("the {kind} annotation of {}: {cause}", stream.name));
+    Ok(named_file(options).map_err(wrong)?)
+}
+
+/// The path and format of a source or sink of type `file` or `file.FORMAT`.
+pub(crate) fn named_file(options: &Options) -> Result<Option<(PathBuf, Option<Format>)>, String> {
     let kind = options.text("type").unwrap_or_default();
     let format = match kind.split_once('.') {
         None if kind == "file" => options.text("format"),
@@ -71,29 +74,50 @@ fn file_of(stream: &StreamDef, options: &Options) -> Result<Option<(PathBuf, Opt
         Some(("file", format)) => Some(format.into()),
         _ => return Ok(None),
     };
-    let wrong = |cause| Diagnostic::error(format!("the {kind} annotation of {}: {cause}", stream.name));
-    let path = options.text("path").ok_or_else(|| wrong("it needs a `path`".to_string()))?;
-    Ok(Some((
-        path.into(),
-        format.map(|format| format.parse::<Format>().map_err(|cause| wrong(cause.to_string()))).transpose()?,
-    )))
+    let path = options.text("path").ok_or("it needs a `path`")?;
+    Ok(Some((path.into(), format.map(|format| format.parse()).transpose()?)))
 }
 
 impl Input {
     /// Restricts the input to the columns that its source names, if it names any.
-    pub(super) fn with_columns(mut self, columns: Vec<(Name, ColumnType)>) -> Input {
-        if !columns.is_empty() {
-            self.wanted.needs.fields = columns.iter().map(|(name, _)| name).chain(&self.time).cloned().collect();
-            self.wanted.text =
-                columns.iter().filter(|(_, kind)| *kind == ColumnType::Text).map(|(name, _)| name.clone()).collect();
-        }
+    pub(super) fn with_columns(mut self, columns: Columns) -> Input {
+        columns.restrict(&mut self.wanted, self.time.as_ref());
         Input { columns, ..self }
+    }
+}
+
+impl Columns {
+    /// The columns that the keys of a `file.csv` source name.
+    pub fn of(options: &Options) -> Columns {
+        let kind = options.text("type").unwrap_or_default();
+        let named = options.0.iter().filter(|(key, _)| kind == "file.csv" && !SOURCE_KEYS.contains(&key.as_str()));
+        let column = |(name, _): &(Name, _)| match options.text(name).unwrap_or_default().as_str() {
+            "int" | "long" => (name.clone(), ColumnType::Integer),
+            "float" | "double" => (name.clone(), ColumnType::Float),
+            "bool" => (name.clone(), ColumnType::Boolean),
+            _ => (name.clone(), ColumnType::Text),
+        };
+        Columns(named.map(column).collect())
+    }
+
+    /// Their names.
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.0.iter().map(|(name, _)| name)
+    }
+
+    /// If there are any, asks a decoder for them and for the field that holds the `time`.
+    pub fn restrict(&self, wanted: &mut Wanted, time: Option<&Name>) {
+        if !self.0.is_empty() {
+            wanted.needs.fields = self.names().chain(time).cloned().collect();
+            wanted.text =
+                self.0.iter().filter(|(_, kind)| *kind == ColumnType::Text).map(|(name, _)| name.clone()).collect();
+        }
     }
 
     /// Gives the named columns their types, and leaves out the others. Returns the rows that do not fit.
-    pub(super) fn convert(&self, Chunk { batch, lines, .. }: &mut Chunk) -> Vec<BadRow> {
+    pub fn convert(&self, Chunk { batch, lines, .. }: &mut Chunk) -> Vec<BadRow> {
         let mut bad: Vec<BadRow> = Vec::new();
-        for (name, kind) in &self.columns {
+        for (name, kind) in &self.0 {
             let column = batch.column(name);
             let converted = (0..batch.len()).map(|row| {
                 kind.convert(column.cell(row)).unwrap_or_else(|| {
@@ -110,15 +134,14 @@ impl Input {
             let converted: Column = converted.collect();
             batch.set(name, converted);
         }
-        if !self.columns.is_empty() && batch.rest.is_some() {
+        if !self.0.is_empty() && batch.rest.is_some() {
             batch.rest = Some(self.named_only(batch));
         }
         bad
     }
 
     fn named_only(&self, batch: &Batch) -> Rest {
-        let object =
-            |row| Value::Object(self.columns.iter().map(|(name, _)| (name.clone(), batch.value(row, name))).collect());
+        let object = |row| Value::Object(self.names().map(|name| (name.clone(), batch.value(row, name))).collect());
         (0..batch.len()).map(object).collect::<Vec<_>>().into()
     }
 }

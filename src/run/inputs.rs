@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use weir_operators::data::{Name, Value};
 use weir_operators::plan::{ERRORS, Graph, Role};
 
-use super::connectors::{ColumnType, file_sources};
+use super::connectors::{Columns, file_sources};
 use super::mistyped::compared_with_numbers;
 use super::{Error, FeedOptions, Lateness, parse_lateness};
 use crate::catalog::{App, Catalog, Dialect, StreamDef};
@@ -23,7 +23,7 @@ pub(super) struct Input {
     pub format: Format,
     pub wanted: Wanted,
     /// The only columns to load, with their types, if its `@source` names any.
-    pub columns: Vec<(Name, ColumnType)>,
+    pub columns: Columns,
     /// The fields that are compared with numbers.
     pub numeric: Vec<Name>,
     /// The event-time field.
@@ -58,8 +58,10 @@ pub(super) fn resolve(catalog: &Catalog, graph: &Graph, options: &FeedOptions) -
     let mut inputs = Vec::new();
     for (app, stream) in catalog.streams() {
         let name = app.full_name(&stream.name);
-        let paths =
-            given.iter().filter(|(given, _)| *given == name).map(|(_, path)| ((*path).clone(), None, Vec::new()));
+        let paths = given
+            .iter()
+            .filter(|(given, _)| *given == name)
+            .map(|(_, path)| ((*path).clone(), None, Columns::default()));
         let mut files: Vec<_> = paths.collect();
         if files.is_empty() {
             files = file_sources(stream)?;
@@ -121,7 +123,7 @@ fn describe(
         path,
         format,
         wanted,
-        columns: Vec::new(),
+        columns: Columns::default(),
         time,
         lateness,
         playback: app.playback.clone(),

@@ -1,6 +1,6 @@
 //! `weir run`: runs programs over files or a log, to the end of the input.
 
-mod connectors;
+pub(crate) mod connectors;
 mod drive;
 mod feed;
 mod inputs;

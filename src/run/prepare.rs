@@ -44,7 +44,7 @@ pub(super) struct Clean {
 impl Clean {
     pub fn new(input: &Input, mut chunk: Chunk) -> Clean {
         let rows = chunk.batch.len();
-        let mut unusable = input.convert(&mut chunk);
+        let mut unusable = input.columns.convert(&mut chunk);
         let mut times = input.time.as_ref().map(|field| times(&chunk, field, &mut unusable));
         let Chunk { mut batch, mut lines, mut bad, bytes, present, sample } = chunk;
         if !unusable.is_empty() {

@@ -30,6 +30,7 @@ pub(super) struct Shared {
     pub folder: Folder,
     pub output: Output,
     pub metrics: Metrics,
+    pub statuses: super::status::Statuses,
     pub inbox: Sender<Message>,
     pub pool: Pool,
     pub outline: watch::Sender<Arc<Outline>>,
@@ -133,6 +134,14 @@ impl Server {
             _ = visible.wait_for(|&visible| visible >= durable) => Ok(durable),
             () = self.stopping() => Err(Refusal::stopped()),
         }
+    }
+
+    /// Like [`Server::settled`], but it includes every deployment that has been seen, and goes on waiting during a stop.
+    pub async fn caught_up(&self) -> Result<u64, Refusal> {
+        self.ask(|_| ()).await?;
+        let durable = self.durable();
+        _ = self.0.visible.subscribe().wait_for(|&visible| visible >= durable).await;
+        Ok(durable)
     }
 
     /// Begins a clean stop.

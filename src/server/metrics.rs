@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use hdrhistogram::Histogram;
 use weir_operators::plan::ERRORS;
 
+use super::status::Report;
 use super::{Refusal, Server};
 
 const QUANTILES: [f64; 5] = [0.5, 0.9, 0.99, 0.999, 1.0];
@@ -85,6 +86,16 @@ impl Page {
         }
     }
 
+    fn connectors(&mut self, reports: &[Report]) {
+        let mut gauge = |name, help, read: fn(&Report) -> Option<u64>| {
+            self.each(name, help, "connector", reports.iter().filter_map(|it| Some((&it.name, read(it)?))));
+        };
+        gauge("connector_up", "0 while a source or sink is retrying, else 1.", |it| Some((!it.state.is_down()).into()));
+        gauge("connector_rows_total", "Rows that a source or sink has handled.", |it| Some(it.rows));
+        gauge("connector_failures_total", "Failed attempts of a source or sink.", |it| Some(it.failures));
+        gauge("connector_backlog_rows", "Rows that a sink has yet to deliver.", |it| it.backlog);
+    }
+
     fn summary(&mut self, name: &str, help: &str, latencies: &Latencies) {
         let histogram = latencies.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
         self.line(format_args!("# HELP weir_{name} {help}\n# TYPE weir_{name} summary"));
@@ -123,6 +134,7 @@ impl Server {
         page.each("held_events", "Events that wait for their time.", "app", held);
         page.each("stream_rows_total", "Rows of a stream.", "stream", extents.iter().map(|(name, it)| (name, it.rows)));
         page.each("stream_bytes", "Retained output.", "stream", extents.iter().map(|(name, it)| (name, it.bytes)));
+        page.connectors(&self.reports());
         page.one("journal_bytes", "The size of the journal.", self.0.folder.journal_bytes()?);
         page.summary("fsync_seconds", "The time that a sync of the journal takes.", &metrics.fsync);
         page.summary("acknowledge_latency_seconds", "From a submission to its being durable.", &metrics.acknowledge);

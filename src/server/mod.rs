@@ -27,6 +27,7 @@ mod programs;
 mod publisher;
 mod refusal;
 mod sequencer;
+mod status;
 mod submission;
 
 use std::path::PathBuf;
@@ -41,7 +42,8 @@ pub use handle::Server;
 pub use listen::{Connection, Listener};
 pub use outline::{Connector, Outline};
 pub use refusal::{Reason, Refusal};
-pub use submission::{Receipt, Submission};
+pub use status::{State, Status};
+pub use submission::{Condition, Receipt, Submission};
 
 use crate::run::Error;
 use programs::Programs;
@@ -79,6 +81,8 @@ async fn run_services(server: &Server, programs: Programs, signal: impl Future<O
     tracing::info!(url = http.url(), postgres = %sql.address, position = server.durable(), "listening");
     services.spawn(http::serve(server.clone(), http));
     services.spawn(postgres::serve(server.clone(), sql));
+    #[cfg(feature = "connectors")]
+    services.spawn(crate::connector::serve(server.clone()));
     tokio::select! {
         () = signal => server.stop(),
         () = server.stopping() => {}

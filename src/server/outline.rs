@@ -45,8 +45,28 @@ pub struct Connector {
 }
 
 impl Connector {
+    /// Its `type`.
+    pub fn kind(&self) -> String {
+        self.options.text("type").unwrap_or_default().to_lowercase()
+    }
+
+    /// `source` or `sink`.
+    pub fn role(&self) -> &'static str {
+        if self.is_sink { "sink" } else { "source" }
+    }
+
+    /// The name of its stream within the app.
+    pub fn stream_name(&self) -> &str {
+        &self.stream[self.app.len() + 1..]
+    }
+
+    /// What it is, for a message. Unlike its id, this shows none of its options.
+    pub fn title(&self) -> String {
+        format!("the {} {} of {}", self.kind(), self.role(), self.stream)
+    }
+
     /// The sources and sinks of an app, as if they had been sent over the network before any position.
-    pub(super) fn all(app: &App) -> Vec<Connector> {
+    pub fn all(app: &App) -> Vec<Connector> {
         let mut connectors: Vec<Connector> = Vec::new();
         for stream in &app.streams {
             for annotation in stream.annotations.iter().filter(|it| it.name == "source" || it.name == "sink") {
@@ -104,7 +124,8 @@ impl Outline {
         Item::Events { stream, format: format.name().into(), text_fields, body }
     }
 
-    pub(super) fn wanted(&self, stream: &Name) -> Wanted {
+    /// What to decode for the stream with this full name.
+    pub fn wanted(&self, stream: &Name) -> Wanted {
         self.wanted.get(stream).map_or_else(Wanted::all, |(_, wanted)| wanted.clone())
     }
 }

@@ -6,6 +6,7 @@ use weir_operators::data::{Json, Name, Value};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::host::Host;
 use crate::journal::{Author, Item, Token};
 use crate::sql::Reply;
 
@@ -25,6 +26,17 @@ pub struct Submission {
     pub keep_bad_rows: bool,
     /// Whether to refuse a value of another type than its variable has.
     pub keep_types: bool,
+    /// What must hold at its place in the order. If it does not, the submission is refused as a conflict.
+    pub only_if: Option<Condition>,
+}
+
+/// A test of the host. Like an inspection, it must change nothing that a result could depend on.
+pub struct Condition(pub Box<dyn FnOnce(&mut Host) -> bool + Send + Sync>);
+
+impl std::fmt::Debug for Condition {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("condition")
+    }
 }
 
 impl Submission {

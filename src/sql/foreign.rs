@@ -13,8 +13,9 @@ use super::objects::{Foreign, OptionList};
 pub const READY_MADE: [&str; 6] =
     ["FILE_SERVER", "VFS_SERVER", "KAFKA_SERVER", "KAFKA10_SERVER", "MQTT_SERVER", "HTTP_SERVER"];
 
-const FILE_OPTIONS: [&str; 13] = [
+const FILE_OPTIONS: [&str; 14] = [
     "PATH",
+    "FOLLOW",
     "DIRECTORY",
     "FILE_LOCATION",
     "FILENAME",
@@ -151,6 +152,8 @@ impl Files<'_> {
         if key == "FORMATTER" && self.get(key).is_some() && matches!(self.get("SEPARATOR"), Some(";" | "|")) {
             return Err(Mistake::unsupported("writing with any SEPARATOR but a comma or a tab"));
         }
-        Ok(vec![("type".into(), kind.into()), ("path".into(), path.to_string_lossy().into())])
+        let mut options = vec![("type".into(), kind.into()), ("path".into(), path.to_string_lossy().into())];
+        options.extend(self.get("FOLLOW").filter(|_| key == "PARSER").map(|follow| ("follow".into(), follow.into())));
+        Ok(options)
     }
 }

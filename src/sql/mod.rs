@@ -20,6 +20,7 @@ mod objects;
 mod once;
 mod ports;
 mod pumps;
+mod readers;
 mod relation;
 mod revision;
 mod session;

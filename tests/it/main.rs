@@ -5,6 +5,7 @@ mod apps;
 mod blocks;
 mod cli;
 mod conformance;
+mod connectors;
 mod feedback;
 mod formats;
 mod harness;

@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use weir_operators::data::Name;
 
 use super::Dialect;
-use super::scan::{End, record};
+use super::scan::{End, record, whole_records};
 use crate::format::split::{Cut, NOT_UTF8, Piece, Splitter};
 use crate::format::{Format, Wanted, invalid};
 
@@ -129,6 +129,31 @@ fn column_names(cells: Vec<String>, wanted: &Wanted) -> (Vec<Name>, bool) {
 
 pub(super) fn returns_to_line_feeds(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\r' { b'\n' } else { *byte });
+}
+
+/// The start of a file that is still being written, up to the end of its header.
+#[derive(Debug)]
+pub struct Heading {
+    /// Its bytes. With any of the file's records after them, they decode as the file would.
+    pub bytes: Vec<u8>,
+    /// The names of the columns.
+    pub names: Vec<Name>,
+    separator: u8,
+}
+
+impl Heading {
+    /// Finds it among the first bytes of a file; none if more must be seen, or if there is none.
+    pub fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Heading> {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let Candidate { dialect, cells, end } = find(text, format, wanted, ended)?;
+        let bytes = bytes[..bytes.len() - text.len() + end].to_vec();
+        Some(Heading { bytes, names: distinct_names(cells), separator: dialect.separator })
+    }
+
+    /// How many of `bytes`, which start with a record, are whole records.
+    pub fn whole_records(&self, bytes: &[u8], ended: bool) -> usize {
+        whole_records(bytes, self.separator, ended)
+    }
 }
 
 impl Header {

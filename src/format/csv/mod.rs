@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 pub(super) use cell::Dialect;
 use header::Header;
+pub use header::Heading;
+pub use write::csv_row;
 pub(super) use write::widen;
 
 use super::reader::{Jobs, job};

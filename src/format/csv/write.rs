@@ -6,10 +6,16 @@ use weir_operators::data::Cell;
 
 use super::Dialect;
 use super::cell::needs_guard;
+use crate::format::Format;
 use crate::format::json::write_value;
 
 /// A row of one empty cell is written like this, so that it is not a blank line.
 const ONE_EMPTY_CELL: &[u8] = b"\"\"";
+
+/// Appends one row of a file in a format that [is CSV](Format::is_csv).
+pub fn csv_row<'a>(format: Format, cells: impl Iterator<Item = Cell<'a>>, out: &mut Vec<u8>) {
+    Dialect::of(format).write_row(cells, out);
+}
 
 impl Dialect {
     /// Appends one row. Null and a float that is not finite are empty, and an array or object is its JSON.

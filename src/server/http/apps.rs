@@ -68,6 +68,7 @@ pub(super) async fn describe(State(server): State<Server>, names: Names) -> Resu
     description["clock"] = clock;
     description["streams"] = streams.collect();
     description["variables"] = json!(variables::of_apps(&server, Some(app.name.clone())).await?);
+    description["connectors"] = json!(server.reports().iter().filter(|it| it.app == app.name).collect::<Vec<_>>());
     description["text"] = app.text.as_deref().into();
     Ok(Json(description))
 }

@@ -99,8 +99,16 @@ impl Sequencer {
 
     /// Refuses an app that reaches what it may not, or that could never give any output.
     fn check_app(&self, app: &App, trusted: bool) -> Result<(), Refusal> {
-        for connector in Connector::all(app).iter().filter(|connector| !trusted && !self.ledger.has(connector)) {
-            self.server.config().access.check(connector).map_err(|denied| Reason::Forbidden.with(denied))?;
+        for connector in Connector::all(app).iter().filter(|connector| !self.ledger.has(connector)) {
+            if !trusted {
+                self.server.config().access.check(connector).map_err(|denied| Reason::Forbidden.with(denied))?;
+            }
+            #[cfg(feature = "connectors")]
+            crate::connector::check(&Connector { trusted, ..connector.clone() }, &self.server.config().access)?;
+            #[cfg(not(feature = "connectors"))]
+            if connector.is_sink || connector.kind() != "http" {
+                return Err(Reason::Invalid.because("this build of weir lacks the `connectors` feature"));
+            }
         }
         for stream in &app.streams {
             if stream.config("lateness").is_some_and(|lateness| duration::of_option(&lateness) == Ok(i64::MAX)) {

@@ -140,6 +140,9 @@ impl Sequencer {
         if let Some(place) = self.ledger.recall(token)? {
             return Ok(Receipt { place, repeated: true, ..Receipt::default() });
         }
+        if submission.only_if.take().is_some_and(|condition| !condition.0(&mut self.host)) {
+            return Err(Reason::Conflict.because("the condition of the submission does not hold").into());
+        }
         let time = self.arrival_time();
         if steps.is_empty() {
             let (submission, steps) =

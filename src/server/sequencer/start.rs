@@ -115,6 +115,7 @@ impl Sequencer {
             folder,
             output,
             metrics: Metrics::new(),
+            statuses: Default::default(),
             inbox,
             pool: host.runtime.pool().clone(),
             outline: watch::Sender::default(),

@@ -232,9 +232,9 @@ impl Run<'_> {
         let named = || {
             numbers.iter().filter_map(|number| pumps.all.get(number)).map(|pump| (pump, pumps.compiled(pump.template)))
         };
-        for assignment in
-            alteration.assignments().iter().filter(|one| named().all(|(_, query)| !query.reads_option(&one.name)))
-        {
+        let is_read =
+            |name: &str| named().any(|(_, query)| query.reads_option(name) || self.database.steers_source(query, name));
+        for assignment in alteration.assignments().iter().filter(|one| !is_read(&one.name)) {
             let read: BTreeSet<_> =
                 named().flat_map(|(_, query)| &query.reads).map(|read| read.option.as_str()).collect();
             let warning = Mistake::warning(format!("no pump that is named here reads `{}`", assignment.name));

@@ -83,6 +83,11 @@ impl Lowering<'_> {
 
     fn option(&mut self, annotation: &str, key: &str, value: &ast::Expr) -> Option<Expr> {
         let typed = TYPED_KEYS.iter().find(|(owner, known, ..)| (*owner, *known) == (annotation, key));
+        if (annotation, key) == ("source", "partitions") {
+            let partitions = self.global(value)?;
+            self.demand(&partitions, value.span, crate::catalog::Partitions::check())?;
+            return Some(partitions);
+        }
         if LIVE.contains(&annotation) && typed.is_none() {
             return self.global(value);
         }

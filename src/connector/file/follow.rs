@@ -1,0 +1,153 @@
+//! Follows a file as it grows. Only whole records are read, and each is journaled with the place after it.
+
+use std::fs::File;
+
+use tokio::task::block_in_place;
+use tokio::time::sleep;
+
+use super::rotation::{self, Place};
+use super::{Source, read_at};
+use crate::connector::context::{Context, Outcome, POLL};
+use crate::connector::intake::Intake;
+use crate::format::{BadRow, Format, Heading, LONGEST_RECORD, decode_bytes, parse_json};
+use crate::server::State;
+
+/// How many bytes are read at once, unless a record is longer.
+const PIECE: usize = 512 << 10;
+
+/// The generation that is being read.
+struct Tail<'a> {
+    source: &'a Source,
+    context: &'a Context,
+    file: File,
+    place: Place,
+    /// The header, once a CSV file has shown it.
+    heading: Option<Heading>,
+}
+
+/// What a look at the file came to.
+enum Look<'a> {
+    Read(Intake<'a>),
+    /// It has gone on to another generation.
+    Moved,
+    /// There is nothing to read but so many bytes of a record.
+    Idle(usize),
+}
+
+pub async fn read(source: &Source, context: &Context) -> Outcome<()> {
+    let name = format!("file {} {}", context.connector.stream, source.path.display()).into();
+    let stored: Option<Place> = context.offset(&name).await?;
+    let path = context.reach().file(&source.path)?;
+    let mut tail = block_in_place(|| Tail::new(source, context, rotation::resume(&path, stored.as_ref())?))?;
+    loop {
+        match block_in_place(|| tail.look())? {
+            Look::Read(intake) => intake.submit_at(&name, &tail.place).await?,
+            Look::Moved => tokio::task::yield_now().await,
+            Look::Idle(unfinished) => {
+                let waiting = || State::Waiting(format!("the last {unfinished} bytes are not a whole line yet"));
+                context.set(if unfinished == 0 { State::Running } else { waiting() });
+                sleep(POLL).await;
+            }
+        }
+    }
+}
+
+impl<'a> Tail<'a> {
+    fn new(source: &'a Source, context: &'a Context, (file, offset): (File, u64)) -> Outcome<Tail<'a>> {
+        Ok(Tail { source, context, place: Place::new(&file, offset)?, file, heading: None })
+    }
+
+    fn look(&mut self) -> Outcome<Look<'a>> {
+        let path = self.context.reach().file(&self.source.path)?;
+        // Asked first, so that all that the writer put in this file before it moved on is read below.
+        let next = rotation::successor(&path, &self.file)?;
+        let (mut intake, mut size) = (Intake::new(self.context), PIECE);
+        let (taken, unfinished) = loop {
+            let bytes = read_at(&self.file, self.place.offset, size)?;
+            let (length, at_end) = (bytes.len(), bytes.len() < size);
+            match self.take(bytes, at_end, at_end && next.is_some(), &mut intake)? {
+                0 if !at_end && size < LONGEST_RECORD => size = (2 * size).min(LONGEST_RECORD),
+                0 if !at_end => break (self.skip_line(next.is_some(), &mut intake)?, length),
+                taken => break (taken as u64, length),
+            }
+        };
+        let after = Place::new(&self.file, self.place.offset + taken)?;
+        // Asked last, so that nothing counts that was read from a file which has been truncated and written again.
+        let moved = match next {
+            _ if !self.place.is_in(&self.file)? => rotation::resume(&path, Some(&self.place))?,
+            _ if taken > 0 => {
+                self.place = after;
+                return Ok(Look::Read(intake));
+            }
+            Some(next) => (next, 0),
+            None => {
+                self.heading.take_if(|_| self.place.offset == 0);
+                return Ok(Look::Idle(unfinished));
+            }
+        };
+        *self = Tail::new(self.source, self.context, moved)?;
+        Ok(Look::Moved)
+    }
+
+    /// Adds the whole records at the start of `bytes`, and returns their length. If the file has `ended`, all are whole.
+    fn take(&mut self, mut bytes: Vec<u8>, at_end: bool, ended: bool, intake: &mut Intake<'_>) -> Outcome<usize> {
+        let (format, length) = (self.source.format, bytes.len());
+        let lines = memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1);
+        let is_object =
+            |last: &[u8]| last.ends_with(b"}") && str::from_utf8(last).is_ok_and(|it| parse_json(it).is_ok());
+        if ended && lines < length {
+            bytes.push(b'\n');
+        }
+        if format.is_csv() {
+            return Ok(self.take_rows(&bytes, ended, intake)?.min(length));
+        }
+        let is_whole = ended || at_end && format == Format::JsonLines && is_object(&bytes[lines..]);
+        let whole = if is_whole { length } else { lines };
+        bytes.truncate(whole);
+        intake.records(format, bytes);
+        Ok(whole)
+    }
+
+    fn take_rows(&mut self, bytes: &[u8], ended: bool, intake: &mut Intake<'_>) -> Outcome<usize> {
+        let (format, wanted) = (self.source.format, self.source.wanted(self.context));
+        if self.heading.is_none() {
+            // If rows have been read, what came before them is known to hold the header.
+            self.heading = match self.place.offset {
+                0 => Heading::find(bytes, format, &wanted, ended),
+                read => {
+                    Heading::find(&read_at(&self.file, 0, LONGEST_RECORD.min(read as usize))?, format, &wanted, true)
+                }
+            };
+        }
+        let Some(heading) = &self.heading else { return Ok(0) };
+        if self.place.offset == 0 {
+            return Ok(heading.bytes.len());
+        }
+        let whole = heading.whole_records(bytes, ended);
+        if whole > 0 {
+            let chunks = decode_bytes([&heading.bytes, &bytes[..whole]].concat(), format, &wanted)?;
+            chunks.into_iter().for_each(|chunk| self.source.add(chunk, 0, intake));
+        }
+        Ok(whole)
+    }
+
+    /// Rejects the first line of a record that is too long, and returns its length; 0 if its end has not been written.
+    fn skip_line(&self, ended: bool, intake: &mut Intake<'_>) -> Outcome<u64> {
+        let mut length = 0;
+        loop {
+            let bytes = read_at(&self.file, self.place.offset + length, PIECE)?;
+            let end = memchr::memchr(b'\n', &bytes);
+            length += end.map_or(bytes.len(), |end| end + 1) as u64;
+            if end.is_some() || bytes.is_empty() && ended {
+                break;
+            } else if bytes.is_empty() {
+                return Ok(0);
+            }
+        }
+        let start = read_at(&self.file, self.place.offset, PIECE.min(length as usize))?;
+        let (path, limit) = (self.source.path.display(), LONGEST_RECORD >> 20);
+        intake
+            .reject(&BadRow::new(0, 0, &start, "").text, format_args!("{path}: the record is longer than {limit} MiB"));
+        Ok(length)
+    }
+}
