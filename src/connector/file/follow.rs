@@ -6,7 +6,7 @@ use tokio::task::block_in_place;
 use tokio::time::sleep;
 
 use super::rotation::{self, Place};
-use super::{Source, read_at};
+use super::{Source, read_at, records};
 use crate::connector::context::{Context, Outcome, POLL};
 use crate::connector::intake::Intake;
 use crate::format::{BadRow, Format, Heading, LONGEST_RECORD, decode_bytes, parse_json};
@@ -98,7 +98,9 @@ impl<'a> Tail<'a> {
         if ended && lines < length {
             bytes.push(b'\n');
         }
-        if format.is_csv() {
+        if bytes.is_empty() {
+            return Ok(0);
+        } else if format.is_csv() {
             return Ok(self.take_rows(&bytes, ended, intake)?.min(length));
         }
         let is_whole = ended || at_end && format == Format::JsonLines && is_object(&bytes[lines..]);
@@ -120,13 +122,17 @@ impl<'a> Tail<'a> {
             };
         }
         let Some(heading) = &self.heading else { return Ok(0) };
+        let decode = |rows: &[u8]| decode_bytes([&heading.bytes, rows].concat(), format, &wanted);
+        // Where SQL gives the columns, the first line may be a row. It enters once, and is skipped from then on.
+        let first = decode(&[])?;
         if self.place.offset == 0 {
+            first.into_iter().for_each(|chunk| self.source.add(chunk, 0, intake));
             return Ok(heading.bytes.len());
         }
-        let whole = heading.whole_records(bytes, ended);
-        if whole > 0 {
-            let chunks = decode_bytes([&heading.bytes, &bytes[..whole]].concat(), format, &wanted)?;
-            chunks.into_iter().for_each(|chunk| self.source.add(chunk, 0, intake));
+        let (whole, mut skipped) = (heading.whole_records(bytes, ended), first.iter().map(records).sum::<usize>());
+        for chunk in decode(&bytes[..whole])? {
+            let left = skipped.saturating_sub(records(&chunk));
+            self.source.add(chunk, std::mem::replace(&mut skipped, left), intake);
         }
         Ok(whole)
     }

@@ -62,6 +62,11 @@ fn read_at(mut file: &File, offset: u64, most: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// How many records a chunk has, good and bad.
+fn records(chunk: &Chunk) -> usize {
+    chunk.batch.len() + chunk.bad.len()
+}
+
 impl Source {
     pub fn new(keys: &mut Keys<'_>) -> Result<Source, Refusal> {
         let ((path, format), columns) = (path_and_format(keys)?, Columns::of(&keys.connector.options));
@@ -82,7 +87,9 @@ impl Source {
 
     /// What to decode: whole records.
     fn wanted(&self, Context { server, connector, .. }: &Context) -> Wanted {
-        let mut wanted = server.outline().wanted(&connector.stream);
+        let outline = server.outline();
+        let layout = outline.catalog.find_stream(&connector.stream).ok().and_then(|(_, it)| it.file_layout.clone());
+        let mut wanted = Wanted { layout, ..outline.wanted(&connector.stream) };
         self.columns.restrict(&mut wanted, None);
         wanted
     }
@@ -95,7 +102,7 @@ impl Source {
         let (mut bad, mut unfit) = (chunk.bad.iter().peekable(), unfit.iter().peekable());
         let shape = Shape::open();
         let (events, mut row) = (Events::new(&chunk.batch, &shape), 0);
-        for record in 0..chunk.batch.len() + chunk.bad.len() {
+        for record in 0..records(&chunk) {
             let unreadable = bad.next_if(|bad| bad.before <= row || row == chunk.batch.len());
             match unreadable.or_else(|| unfit.next_if(|bad| bad.before == row)) {
                 _ if record < skipped => {}

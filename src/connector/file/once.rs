@@ -5,7 +5,7 @@ use std::fs::File;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
-use super::{Source, open};
+use super::{Source, open, records};
 use crate::connector::context::{Context, Outcome};
 use crate::connector::intake::Intake;
 use crate::format::Reader;
@@ -31,7 +31,7 @@ pub async fn read(source: &Source, context: &Context) -> Outcome<()> {
         let (mut reader, mut seen) = (Reader::open(&path, source.format, source.wanted(context))?, 0);
         while let Some(chunk) = block_in_place(|| reader.next().map(|job| job.map(|job| job()))).transpose()? {
             let skipped = done.records.saturating_sub(seen);
-            seen += chunk.batch.len() + chunk.bad.len();
+            seen += records(&chunk);
             if seen > done.records {
                 let mut intake = Intake::new(context);
                 block_in_place(|| source.add(chunk, skipped, &mut intake));

@@ -101,7 +101,7 @@ fn a_compressed_file_is_read_once_across_crashes() {
 #[test]
 fn a_foreign_stream_is_read_only_while_a_pump_is_started() {
     let site = Site::new();
-    site.write("in.csv", "n,code\n1,01\n");
+    site.write("in.csv", "1,01\n");
     let server = site.serve(&["--allow-folder", "."]);
     sql(
         &server,

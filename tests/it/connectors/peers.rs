@@ -1,7 +1,7 @@
 //! What the tests put at the far end of a connection: a web server, and a relay that can be cut.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
