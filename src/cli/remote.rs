@@ -53,7 +53,7 @@ impl Address {
 impl Trust {
     /// Readies a connection to `server`.
     pub fn open(self, server: &str) -> Result<Remote, Error> {
-        let mut tls = TlsConfig::builder();
+        let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(weir::server::cryptography());
         if let Some(path) = self.ca {
             let authority = std::fs::read(&path).map_err(Into::into).and_then(|pem| Certificate::from_pem(&pem));
             let authority = authority.map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))?;

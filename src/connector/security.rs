@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
@@ -47,8 +46,7 @@ fn client_config(authorities: Option<Vec<CertificateDer<'static>>>) -> Result<Ar
         Some(own) => own.into_iter().try_for_each(|authority| roots.add(authority)).map_err(unusable)?,
         None => roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned()),
     }
-    #[allow(deprecated, reason = "the listeners use ring too")]
-    let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
+    let builder = ClientConfig::builder_with_provider(crate::server::cryptography());
     let builder = builder.with_safe_default_protocol_versions().map_err(unusable)?;
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use subtle::ConstantTimeEq;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
+use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use weir_operators::dataflow::Settings;
@@ -83,8 +83,7 @@ impl Tls {
         let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
         let chain = chain.map_err(|error| unreadable(certificate, &error))?;
         let key = PrivateKeyDer::from_pem_file(key).map_err(|error| unreadable(key, &error))?;
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-        let config = ServerConfig::builder_with_provider(ring::default_provider().into())
+        let config = ServerConfig::builder_with_provider(cryptography())
             .with_safe_default_protocol_versions()
             .and_then(|config| config.with_no_client_auth().with_single_cert(chain, key));
         Ok(Tls(Arc::new(config.map_err(|error| unreadable(certificate, &error))?).into()))
@@ -109,4 +108,10 @@ impl Config {
             _ => Ok(()),
         }
     }
+}
+
+/// The algorithms of every TLS connection, in and out.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds with a C compiler alone")]
+pub fn cryptography() -> std::sync::Arc<CryptoProvider> {
+    ring::default_provider().into()
 }

@@ -36,7 +36,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 pub use access::Access;
-pub use config::{Config, Limits, Secret, Tls};
+pub use config::{Config, Limits, Secret, Tls, cryptography};
 pub use follow::Follower;
 pub use handle::Server;
 pub use listen::{Connection, Listener};

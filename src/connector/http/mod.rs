@@ -141,7 +141,7 @@ fn headers(keys: &mut Keys<'_>) -> Result<HeaderMap, Refusal> {
 
 /// A client that goes to the host of its URL and nowhere else.
 fn agent(keys: &mut Keys<'_>) -> Result<Agent, Refusal> {
-    let mut tls = TlsConfig::builder();
+    let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(crate::server::cryptography());
     if let Some(authorities) = authorities(keys)? {
         let certificates: Vec<_> = authorities.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
         tls = tls.root_certs(RootCerts::new_with_certs(&certificates));
