@@ -33,8 +33,8 @@ impl Sequencer {
     /// other step that is refused goes to `_errors`, as in a log.
     pub(super) fn apply(&mut self, record: &Record, steps: Vec<Step>, live: bool) -> Result<Receipt, Halt> {
         let Range { start: first, end } = record.positions;
-        let mut receipt = Receipt::default();
-        receipt.place = Place { position: end - 1, first, events: 0, time: record.time };
+        let place = Place { position: end - 1, first, events: 0, time: record.time };
+        let mut receipt = Receipt { place, ..Receipt::default() };
         self.mark(first..first + 1);
         self.host.advance(None, record.time)?;
         let mut position = first;
