@@ -21,9 +21,8 @@ fn edit(path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
     std::fs::write(path, bytes).unwrap();
 }
 
-fn flip_the_middle(bytes: &mut Vec<u8>) {
-    let middle = bytes.len() / 2;
-    bytes[middle] ^= 1;
+fn flip_the_middle(bytes: &mut [u8]) {
+    bytes[bytes.len() / 2] ^= 1;
 }
 
 #[test]
@@ -121,11 +120,11 @@ fn other_damage_is_refused_by_name() {
     server.send("Orders", orders(0..200));
     server.stop();
     let output = files(&last_file(&site, "output")).pop().unwrap();
-    let damage: [(&str, fn(&mut Vec<u8>)); 2] = [("is damaged", flip_the_middle), ("version 9", |bytes| bytes[8] = 9)];
+    let damage = [("is damaged", flip_the_middle as fn(&mut [u8])), ("version 9", |bytes| bytes[8] = 9)];
     for path in [last_file(&site, "journal"), last_file(&site, "checkpoints"), output] {
         let sound = std::fs::read(&path).unwrap();
         for (cause, change) in damage {
-            edit(&path, change);
+            edit(&path, |bytes| change(bytes));
             let (status, message) = site.refuse(&[]);
             let name = path.file_name().unwrap().to_str().unwrap();
             assert!(status == 1 && message.contains(name) && message.contains(cause), "{message}");
@@ -221,7 +220,7 @@ fn a_backup_of_a_running_server_restores() {
     let restored = server.rows("Totals");
     assert!(restored.len() >= 500 && restored.iter().zip(&original).all(|(a, b)| a == b));
     site.assert_replays(&server, &["Totals"]);
-    edit(&files(&site.path("copy/journal"))[0], flip_the_middle);
+    edit(&files(&site.path("copy/journal"))[0], |bytes| flip_the_middle(bytes));
     assert!(
         String::from_utf8_lossy(&site.weir(&["restore", "copy", "--state", "other"]).stderr).contains("is damaged")
     );
