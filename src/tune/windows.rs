@@ -1,5 +1,6 @@
 //! The stretches of time in which alerts are wanted.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use hashbrown::HashMap;
@@ -55,7 +56,7 @@ impl Windows {
         }
         let inputs = feed.files();
         let is_input = |file: &str| inputs.iter().any(|input| is_named(input, file));
-        let files: std::collections::BTreeSet<_> = windows.iter().filter_map(|(file, _)| file.clone()).collect();
+        let files: BTreeSet<_> = windows.iter().filter_map(|(file, _)| file.clone()).collect();
         if files.len() > 1 {
             windows.retain(|(file, _)| file.as_deref().is_none_or(is_input));
             if windows.is_empty() {
@@ -94,8 +95,11 @@ fn is_named(path: &Path, file: &str) -> bool {
     stem(path).file_name() == stem(Path::new(file)).file_name()
 }
 
-/// The windows of a chunk, each with its file; or a line, and what is wrong with it.
-fn listed(Chunk { batch, lines, bad, .. }: &Chunk) -> Result<Vec<(Option<Name>, Window)>, (u64, String)> {
+/// A row of a table of windows: the file that it is for, if it names one, and the window.
+type Listed = (Option<Name>, Window);
+
+/// The rows of a chunk; or a line, and what is wrong with it.
+fn listed(Chunk { batch, lines, bad, .. }: &Chunk) -> Result<Vec<Listed>, (u64, String)> {
     if let Some(row) = bad.first() {
         return Err((row.line, row.cause.clone()));
     }
