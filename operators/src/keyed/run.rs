@@ -13,6 +13,7 @@ use super::{Logic, Setup};
 use crate::data::{Batch, Cell, Column, Path, Row, Stamp, StampRef, Value};
 use crate::dataflow::{SavedKey, SavedState, worker_of_key};
 use crate::operator::{Context, Effects, Operator};
+use crate::plan::Placement;
 
 /// Runs a [`Logic`] on one worker.
 pub struct Keyed<L: Logic> {
@@ -164,7 +165,8 @@ impl<L: Logic> Keyed<L> {
 
     /// The only slots that the changes at `stamp` can affect, if those are for single keys that can be looked up.
     fn slots_of_changed_keys(&mut self, stamp: &Stamp, context: &Context<'_>) -> Option<Vec<u32>> {
-        if !self.parameters.by_own_key || context.node.shared {
+        let has_instances = context.node.shared || context.node.clause.placement() == Placement::ByPartition;
+        if !self.parameters.by_own_key || has_instances {
             return None;
         }
         let mut slots = Vec::new();

@@ -38,7 +38,8 @@ fn axes(rng: &mut Rng) -> Vec<Axis> {
 #[test]
 fn each_candidate_gives_what_it_gives_alone() {
     let mut side_by_side = 0;
-    for seed in seeds() {
+    // Seed 240 changes the length of one key's open window.
+    for seed in seeds().chain([240]) {
         let (mut generator, mut rng) = (Generator::new(seed), Rng::with_seed(seed));
         let (program, log) = (generator.program(), generator.log());
         // The model gives up on programs whose work explodes.
