@@ -20,6 +20,8 @@ use crate::relational::frame_length;
 
 type Rows<'s> = VecCollection<'s, u64, Row, isize>;
 type Tallies<'s> = VecCollection<'s, u64, Row, Tally>;
+/// Boxed, so that the operator around it is compiled once for each set of types.
+type Conversion<A, B, R> = Box<dyn Fn(A, isize) -> Option<(B, R)>>;
 
 /// A limit that no view reaches. Two of them can be added.
 const UNLIMITED: isize = isize::MAX / 4;
@@ -31,7 +33,7 @@ fn convert<'s, A: 'static, B: Clone + 'static, R: Clone + 'static>(
 ) -> VecCollection<'s, u64, B, R> {
     fn boxed<'s, A: 'static, B: Clone + 'static, R: Clone + 'static>(
         input: VecCollection<'s, u64, A, isize>,
-        logic: Box<dyn Fn(A, isize) -> Option<(B, R)>>,
+        logic: Conversion<A, B, R>,
     ) -> VecCollection<'s, u64, B, R> {
         let update = move |(row, time, diff)| logic(row, diff).map(|(row, diff)| (row, time, diff));
         input.inner.flat_map(update).as_collection()
