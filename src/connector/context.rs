@@ -1,10 +1,12 @@
 //! What the task of a source or sink works with, and how it retries.
 
 use std::fmt::Display;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -95,7 +97,8 @@ impl Context {
         let mut wait = BACK_OFF.0;
         loop {
             let (began, rows) = (Instant::now(), self.status.rows.load(Relaxed));
-            match attempt().await {
+            let outcome = AssertUnwindSafe(attempt()).catch_unwind().await;
+            match outcome.unwrap_or_else(|_| Err("it panicked, which is a bug".into())) {
                 Ok(()) => return,
                 Err(Failure::Unwanted) => wait = BACK_OFF.0,
                 Err(Failure::Fault(cause)) => {

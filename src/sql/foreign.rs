@@ -47,6 +47,10 @@ pub fn connector(server: &str) -> Outcome<&'static str> {
 /// The outside of a stream on `server`, whose connector is `kind`.
 pub fn foreign(server: Name, kind: &str, options: &OptionList) -> Outcome<Foreign> {
     let own = options.iter().filter(|(key, _)| !STREAM_OPTIONS.contains(&key.as_str()));
+    if own.clone().any(|(key, value)| key.eq_ignore_ascii_case("PASSWORD") && !value.contains("${")) {
+        let hint = "put it in the environment, and write '${WEIR_SECRET_NAME}'";
+        return Err(Mistake::new("the PASSWORD would be stored with the stream").hint(hint));
+    }
     if kind != "file" {
         let options: OptionList = [("type".into(), kind.into())].into_iter().chain(own.cloned()).collect();
         return Ok(Foreign { server, sources: vec![options.clone()], sink: Ok(options), has_header: None });

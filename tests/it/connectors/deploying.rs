@@ -43,6 +43,8 @@ fn what_cannot_work_is_refused_by_name() {
     }
     let script = "CREATE FOREIGN STREAM f (n INT) SERVER MQTT_SERVER OPTIONS (TOPIC 'a'); INSERT INTO f VALUES (1);";
     server.post("/v1/log", &json!({ "sql": script }).to_string()).assert_refused(400, "`broker` is missing");
+    let script = "CREATE FOREIGN STREAM f (n INT) SERVER MQTT_SERVER OPTIONS (PASSWORD 'p')";
+    server.post("/v1/log", &json!({ "sql": script }).to_string()).assert_refused(400, "would be stored");
     assert_eq!(server.get("/v1/apps").ok(), json!([]));
 }
 

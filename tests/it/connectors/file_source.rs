@@ -35,7 +35,7 @@ fn a_file_is_followed_through_rotation_and_truncation() {
     append(&site, "in.log", "\n{\"n\":10}\n");
     assert_eq!(await_events(&server, "Out", 11), numbered(0..11));
     assert_eq!(server.column("_errors", "text"), json!(["not json"]));
-    site.assert_replays(&server, &["Out"]);
+    assert_eq!(site.replay(&server.get("/v1/log").text, &["Out", "_errors"])[0], server.events("Out"));
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn records_of_every_compression_and_shape_are_read() {
     let server = start(&site, 0);
     assert_eq!(await_events(&server, "Out", 1003), numbered(0..1003));
     assert_eq!(server.column("_errors", "text"), json!(["nonsense", "{broken"]));
-    site.assert_replays(&server, &["Out"]);
+    assert_eq!(site.replay(&server.get("/v1/log").text, &["Out", "_errors"])[0], server.events("Out"));
 }
 
 #[test]
