@@ -68,7 +68,7 @@ fn a_program_from_the_network_reaches_only_what_is_allowed() {
         "@source(type='mqtt', broker='mqtt://PEER', topic='a')",
     ] {
         let program = relay(&annotation.replace("PEER", &peer.address), "");
-        server.call("PUT", "/v1/apps/app", &program).assert_refused(403, "may not");
+        server.call("PUT", "/v1/apps/app", &program).assert_refused(403, "start the server with --allow-");
     }
     deploy(&server, &relay("@source(type='file', path='in.jsonl')", ""));
     std::os::unix::fs::symlink("../private.jsonl", site.path("open/in.jsonl")).unwrap();

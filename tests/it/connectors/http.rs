@@ -94,3 +94,26 @@ fn sql_sends_what_a_statement_inserts() {
     assert_eq!(receiver.bodies(1), json!([{"N": 7}]));
     assert_eq!(receiver.taken(1)[0].headers["x-team"], "ops");
 }
+
+#[test]
+fn over_tls_another_server_takes_each_row_once() {
+    let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let far = site(&relay("", "@sink(type='file', path='out.jsonl')"));
+    far.write("certificate.pem", &made.cert.pem());
+    far.write("key.pem", &made.signing_key.serialize_pem());
+    let receiver = far.serve(&["app.wisdomql", "--tls-cert", "certificate.pem", "--tls-key", "key.pem"]);
+    let program = |keys: &str| relay("", &format!("@sink(type='http', url='{}/v1/streams/In'{keys})", receiver.url));
+    let near = site(&program(""));
+    let server = start(&near, 0);
+    server.send("In", numbered(0..100));
+    await_state(&server, "app", "certificate");
+    drop(server);
+    near.write("app.wisdomql", &program(&format!(", ca='{}'", far.path("certificate.pem").display())));
+    for count in [10, 50] {
+        let _server = start(&near, count);
+        await_lines(&far, "out.jsonl", count);
+    }
+    await_state(&start(&near, 0), "app", "\"backlog\":0");
+    receiver.stop();
+    assert_eq!(await_lines(&far, "out.jsonl", 100), numbered_lines(0..100));
+}
