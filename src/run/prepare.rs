@@ -1,6 +1,6 @@
 //! Readies a decoded chunk for the sequencer, on the worker that decoded it.
 
-use weir_operators::data::{Batch, Buffer, Clock, Column, Lines, Name};
+use weir_operators::data::{Batch, Buffer, Cell, Clock, Column, Lines, Name};
 use weir_operators::expr::function::time::instant;
 
 use super::inputs::Input;
@@ -132,6 +132,17 @@ impl Prepared {
     }
 }
 
+const SPELLINGS: &str = "write epoch milliseconds or a date-time such as 2024-03-01 14:30:00";
+
+/// What a fractional number is likely to be, since as milliseconds it would fall in the first weeks of 1970.
+fn other_unit(cell: Cell<'_>) -> Option<&'static str> {
+    match cell {
+        Cell::Float(2e4..8e4) => Some("looks like a spreadsheet's day number"),
+        Cell::Float(1e9..1e10) => Some("looks like epoch seconds"),
+        _ => None,
+    }
+}
+
 /// The time of each row. The rows that have none are added to `unusable`.
 fn times(chunk: &Chunk, field: &Name, unusable: &mut Vec<BadRow>) -> Buffer<i64> {
     let column = chunk.batch.column(field);
@@ -139,10 +150,13 @@ fn times(chunk: &Chunk, field: &Name, unusable: &mut Vec<BadRow>) -> Buffer<i64>
         return times;
     }
     let time = |row| {
-        instant(column.cell(row)).unwrap_or_else(|| {
+        instant(column.cell(row)).filter(|_| other_unit(column.cell(row)).is_none()).unwrap_or_else(|| {
             let cause = match column.cell(row) {
                 cell if cell.is_null() => format!("the time field `{field}` is empty"),
-                cell => format!("`{field}` is `{cell}`, which is neither epoch milliseconds nor an unambiguous date-time such as 2024-03-01 14:30:00"),
+                cell => format!(
+                    "`{field}` is `{cell}`, which {}; {SPELLINGS}",
+                    other_unit(cell).unwrap_or("is no time, or is ambiguous")
+                ),
             };
             let text = chunk.batch.rejection(row, String::new()).text;
             unusable.push(BadRow { before: row, line: chunk.lines.get(row), text, cause });

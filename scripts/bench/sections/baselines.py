@@ -1,17 +1,18 @@
 """weir beside timely programs that were written by hand for one job, on the same decoder."""
 
+from collections.abc import Callable
 from functools import partial
 
 from bench import Failure
 from bench.engines.weir import run_cluster
-from bench.process import best, whole_process
+from bench.process import Command, Sample, best, whole_process
 from bench.report import Report, ratio, seconds
 from bench.runner import Runner
 
 
 def run(runner: Runner, report: Report) -> None:
     """Both workloads, on threads and on processes. Each baseline must write weir's bytes."""
-    arrangements = {
+    arrangements: dict[str, tuple[int, Callable[[Command], Sample]]] = {
         f"1 x {runner.workers}": (runner.workers, whole_process),
         f"{runner.workers} x 1": (1, partial(run_cluster, processes=runner.workers)),
     }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod failures;
+mod manual;
 mod namespaces;
 mod order;
 mod run;

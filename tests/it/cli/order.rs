@@ -62,6 +62,14 @@ fn late_and_undated_rows_are_rejected_and_the_rest_run() {
 }
 
 #[test]
+fn a_time_in_another_unit_is_not_taken_for_milliseconds() {
+    let folder = Folder::with(&[("p.wisdomql", COPY), ("in.csv", "ts\n45365.41\n1709303400.25\n1709303400250.5\n")]);
+    let ended =
+        folder.run("p.wisdomql --input In=in.csv --time ts").expect(1, &["day number", "epoch seconds", "2 rows"]);
+    assert_eq!(ended.stdout.lines().count(), 1);
+}
+
+#[test]
 fn a_row_too_far_out_of_place_stops_the_run_and_names_a_lateness_that_serves() {
     let mut rows = String::from("ts\n");
     (1..=100_001).chain([0]).for_each(|time| writeln!(rows, "{time}").unwrap());
