@@ -108,8 +108,17 @@ impl Clock {
 
     /// The first position of the epoch at which the time is `deadline` or later.
     pub fn reaches(&self, deadline: i64) -> Option<u64> {
-        let reached = self.last() >= deadline;
-        reached.then(|| self.first + self.ticks.partition_point(|&time| time < deadline) as u64)
+        let (ticks, last) = (&*self.ticks, self.last());
+        if last < deadline {
+            return None;
+        }
+        let Some(&first) = ticks.first().filter(|&&first| first < deadline) else { return Some(self.first) };
+        // The ticks are in another core's cache, so every probe is slow. On a steady clock, a guess needs only two.
+        let share = deadline.abs_diff(first) as f64 / last.abs_diff(first) as f64;
+        let guess = (share * (ticks.len() - 1) as f64) as usize;
+        let near = guess.saturating_sub(4)..(guess + 4).min(ticks.len() - 1);
+        let within = if ticks[near.start] < deadline && ticks[near.end] >= deadline { near } else { 0..ticks.len() };
+        Some(self.first + (within.start + ticks[within].partition_point(|&time| time < deadline)) as u64)
     }
 
     /// The time that something at `stamp` sees. What a deadline causes sees the deadline's own time, which at the
@@ -128,5 +137,26 @@ impl Clock {
             }
         };
         if now == Clock::UNSET { 0 } else { now }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deadline_is_reached_at_the_first_tick_that_is_not_before_it() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..300 {
+            let mut ticks: Vec<i64> = (0..rng.usize(1..60)).map(|_| rng.i64(-9..90)).collect();
+            ticks.sort_unstable();
+            let clock = Clock { first: 7, before: Clock::UNSET, ticks: ticks.clone().into() };
+            for deadline in -10..91 {
+                assert_eq!(
+                    clock.reaches(deadline),
+                    ticks.iter().position(|&time| time >= deadline).map(|at| 7 + at as u64)
+                );
+            }
+        }
     }
 }
