@@ -58,6 +58,9 @@ impl Host {
         let is_declared =
             |(name, _): &(Name, _)| self.runtime.catalog().find_variable(set.app.as_deref(), name).is_ok();
         let (declared, mut options): (Vec<_>, Vec<_>) = set.values.iter().cloned().partition(is_declared);
+        // A bare name that a Wisdom app and a pump both have is for both.
+        let is_shared = |(name, _): &&(Name, _)| set.app.is_none() && set.key.is_none() && self.sql.reads_option(name);
+        options.extend(declared.iter().filter(is_shared).cloned());
         if options.is_empty() || !self.sql.has_pumps() {
             return Ok(false);
         } else if set.key.is_some() {

@@ -77,11 +77,11 @@ fn read(line: &str, flawed: bool) -> (Option<i64>, Content) {
     content.unwrap_or_else(|cause| (None, Content::Command(Command::Unreadable(cause))))
 }
 
-/// The time, the stream and the span of the event, if a line has nothing else and its event repeats no key.
-fn plain_event<'a>(
-    scanner: &mut Scanner<'a>,
-    selector: &mut Selector<'a>,
-) -> Option<(Option<i64>, Cow<'a, str>, (u32, u32))> {
+/// The time of a line, its stream, and the span of its event.
+type PlainEvent<'a> = (Option<i64>, Cow<'a, str>, (u32, u32));
+
+/// The event of a line, if a line has nothing else and its event repeats no key.
+fn plain_event<'a>(scanner: &mut Scanner<'a>, selector: &mut Selector<'a>) -> Option<PlainEvent<'a>> {
     let (mut time, mut stream, mut event) = (None, None, None);
     scanner.skip_space();
     scanner.members(0, |key, scanner| {

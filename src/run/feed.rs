@@ -19,7 +19,8 @@ use crate::catalog::Dialect;
 use crate::cluster::Cluster;
 use crate::diagnostic::Diagnostic;
 use crate::format::{Format, Reader};
-use crate::host::{Host, Segment};
+use crate::host::{Command, Host, Segment};
+use crate::runtime::Line;
 use crate::{duration, log};
 
 /// The open files of a run.
@@ -97,6 +98,8 @@ impl Feed {
 
     /// Feeds the host to the end of the input, or until `stopped` is closed. Each segment goes through `send`.
     pub fn play(mut self, host: &mut Host, stopped: &Receiver<()>, send: &mut Feeding<'_>) -> Result<(), Error> {
+        let mut end = None;
+        let send = &mut |host: &mut Host, segment| check_end(&segment, &mut end).and_then(|()| send(host, segment));
         if let Some(log) = &self.log {
             while let Some((segment, bytes)) = log.next(stopped)? {
                 self.progress.add(segment.arrivals.len, bytes);
@@ -215,6 +218,20 @@ pub fn feed_segment(host: &mut Host, segment: Segment) -> Result<(), Error> {
     host.feed(segment)?;
     print_warnings(host);
     Ok(host.runtime.flush()?)
+}
+
+/// Fails if anything follows an `end` line, which `end` remembers. It would reopen windows that have been released.
+fn check_end(Segment { arrivals, entries }: &Segment, end: &mut Option<Line>) -> Result<(), Error> {
+    let place = entries.iter().position(|entry| matches!(entry.command, Command::End)).filter(|_| end.is_none());
+    let more = place
+        .map_or(arrivals.len + entries.len() > 0, |at| at + 1 < entries.len() || entries[at].before < arrivals.len);
+    *end = end.take().or_else(|| entries[place?].line.clone());
+    match end {
+        Some(Line { file, number }) if more => {
+            Err(Error::failure(format!("{file}, line {number}: the input ends here, but more follows")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Whether something that is running, or has run, reads an input.

@@ -110,7 +110,10 @@ impl FromStr for Assignment {
             .filter(|_| name.contains('['))
             .and_then(|(name, tail)| Some((name, tail.split_once("]=")?)));
         let (name, key, value) = keyed.map_or((name, None, value), |(name, (key, value))| (name, Some(key), value));
-        let key = key.map(|key| unquoted(key).unwrap_or(key).into());
+        let key = key.map(|key| match (unquoted(key), parse_json(key)) {
+            (None, Ok(number @ Value::Float(_))) => number.cell().key_text(),
+            (text, _) => text.unwrap_or(key).into(),
+        });
         Ok(Assignment { name: name.trim().into(), key, text: value.into() })
     }
 }

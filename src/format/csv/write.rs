@@ -9,8 +9,8 @@ use super::cell::needs_guard;
 use crate::format::Format;
 use crate::format::json::write_value;
 
-/// A row of one empty cell is written like this, so that it is not a blank line.
-const ONE_EMPTY_CELL: &[u8] = b"\"\"";
+/// The first cell of a row that has only empty ones, so that it is not taken for a blank row.
+const EMPTY_CELL: &[u8; 2] = b"\"\"";
 
 /// Appends one row of a file in a format that [is CSV](Format::is_csv).
 pub fn csv_row<'a>(format: Format, cells: impl Iterator<Item = Cell<'a>>, out: &mut Vec<u8>) {
@@ -33,8 +33,8 @@ impl Dialect {
             out.push(self.separator);
         }
         out.truncate(out.len().saturating_sub(1).max(start));
-        if out.len() == start {
-            out.extend_from_slice(ONE_EMPTY_CELL);
+        if out[start..].iter().all(|&byte| byte == self.separator) {
+            out.splice(start..start, *EMPTY_CELL);
         }
         out.push(b'\n');
     }

@@ -23,6 +23,7 @@ pub struct Run {
 
 /// What a run holds.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly all runs hold events, and there is one for a whole chunk")]
 pub enum Items {
     /// Events of one stream.
     Events(Part),

@@ -10,7 +10,7 @@ use super::Run;
 use super::alter::with_nearest;
 use crate::Error;
 use crate::catalog::full_name;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::runtime::Runtime;
 use crate::sql::Database;
 use crate::sql::mistake::{Mistake, Outcome};
@@ -35,14 +35,23 @@ impl Database {
         at: Option<i64>,
         along: Vec<Setting>,
     ) -> Result<Vec<Diagnostic>, Error> {
+        let only_sql = runtime.catalog().apps.iter().all(|app| app.variables.is_empty());
         let mut run = Run::new(self, runtime, SHARED_SESSION, &[]);
+        let mut unread = Vec::new();
         let change = |(name, value): &(Name, Option<Value>)| {
-            let (pumps, name) = run.database.find_option(name)?;
+            let (pumps, name) = match run.database.find_option(name) {
+                // SQL's variables need no declaration. Beside a Wisdom variable, the name may be a mistake for that.
+                Err(mistake) if only_sql && !name.contains('.') => {
+                    unread.push(Diagnostic { severity: Severity::Warning, ..mistake.into_diagnostic() });
+                    (Vec::new(), name.clone())
+                }
+                found => found?,
+            };
             let value = value.as_ref().filter(|value| !value.is_null()).map(|value| value.to_string().into());
             Ok(Change { pumps, alteration: Alteration::Set(vec![Assignment { name, value, span: None }]), at })
         };
         let applied = values.iter().map(change).collect::<Outcome<_>>().and_then(|changes| run.apply(changes, along));
-        let warnings = run.warnings.drain(..).map(Mistake::into_diagnostic).collect();
+        let warnings = run.warnings.drain(..).map(Mistake::into_diagnostic).chain(unread).collect();
         run.finish()?;
         applied.map(|()| warnings).map_err(|mistake| mistake.into_diagnostic().into())
     }
@@ -65,6 +74,11 @@ impl Database {
     /// The options that the last text or assignment set or scheduled, each as a variable `SCHEMA.PUMP.NAME`.
     pub fn take_assignments(&mut self) -> Vec<(Option<i64>, Setting)> {
         std::mem::take(&mut self.history.assignments)
+    }
+
+    /// Whether some pump reads an option of this bare name.
+    pub fn reads_option(&self, name: &str) -> bool {
+        self.has_pumps() && !name.contains('.') && self.find_option(name).is_ok()
     }
 
     /// The pumps and the variable that a name stands for.

@@ -31,6 +31,32 @@ fn set_gives_first_values_and_refuses_another_type() {
 }
 
 #[test]
+fn set_reaches_every_pump_and_app_that_has_the_name() {
+    let script = "CREATE SCHEMA s; SET SCHEMA 's'; CREATE STREAM a (n INT); CREATE STREAM b (n INT);
+        CREATE PUMP p STARTED OPTIONS (most '0') AS INSERT INTO b SELECT STREAM n FROM a WHERE n > $(most AS INT);";
+    let app = "def stream In; def stream Out; def variable most per n = 0; from In filter n > $most insert into Out;";
+    let folder = Folder::with(&[("s.sql", script), ("w.wisdomql", app), ("in.csv", "n\n1\n2.0\n3\n")]);
+    let rows = |flags: &str, words: &[&str]| {
+        folder.run(&format!("s.sql --input a=in.csv {flags}")).expect(0, words).stdout.lines().count()
+    };
+    assert_eq!(rows("w.wisdomql --input In=in.csv --set most=1 --set most[2.0]=5", &[]), 3);
+    assert_eq!(rows("--set mosst=1", &["warning", "MOST"]), 3);
+}
+
+#[test]
+fn nothing_may_follow_the_end_and_an_empty_event_survives_csv() {
+    let event = "{\"stream\":\"In\",\"event\":{\"a\":1,\"b\":2}}\n{\"stream\":\"In\",\"event\":{}}\n";
+    let folder = Folder::with(&[
+        ("p.wisdomql", COPY),
+        ("good.jsonl", &format!("{event}{{\"end\":true}}\n\n")),
+        ("bad.jsonl", &format!("{{\"end\":true}}\n{event}")),
+    ]);
+    folder.run("p.wisdomql --log bad.jsonl").expect(1, &["line 1", "more follows"]);
+    folder.run("p.wisdomql --log good.jsonl --output Out=out.csv").expect(0, &[]);
+    assert_eq!(folder.run("p.wisdomql --input In=out.csv").stdout.lines().count(), 2);
+}
+
+#[test]
 fn rows_from_a_pipe_come_out_as_they_arrive() {
     let folder = Folder::with(&[("p.wisdomql", COPY)]);
     let mut child =
