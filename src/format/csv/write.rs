@@ -78,9 +78,6 @@ pub(in crate::format) fn widen(
             continue;
         }
         record.pop();
-        if record == ONE_EMPTY_CELL && width > 1 {
-            record.clear();
-        }
         record.extend(std::iter::repeat_n(dialect.separator, width.saturating_sub(cells)).chain([b'\n']));
         if !std::mem::take(&mut is_header) {
             new.write_all(&record)?;

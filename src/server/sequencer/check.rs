@@ -3,6 +3,9 @@
 //! Events and plain assignments are checked against the catalog. One other command on its own is its own check: if it
 //! is refused, nothing has changed. Anything more is first tried on an understudy of the host.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use weir_operators::data::Clock;
 
 use super::{Halt, Sequencer};
@@ -69,6 +72,12 @@ impl Sequencer {
             Command::Snapshot(_) => Reason::Invalid.because("a server takes no snapshot; use `weir restore`"),
             command if command.text().is_some_and(|text| text.len() > limit) && !submission.author.trusted => {
                 Reason::TooLarge.because(format!("the program is over the limit of {limit} bytes (--max-program)"))
+            }
+            command
+                if !submission.author.trusted
+                    && let Some(cause) = command.text().and_then(unsafe_option) =>
+            {
+                Reason::Invalid.because(cause)
             }
             Command::Tick(Some(app)) => match self.host.runtime.catalog().find_app(app) {
                 Ok(app) if app.playback.is_some() || self.host.paces().any(|pace| *pace.app == app.name) => {
@@ -196,4 +205,17 @@ fn with_line(mut refusal: Refusal, line: Option<u64>) -> Refusal {
         first.message = format!("line {line}: {}", first.message);
     }
     refusal
+}
+
+/// Why SQL from the network must not even be tried: a refused statement can be journaled, and trying it lists a folder.
+fn unsafe_option(text: &str) -> Option<&'static str> {
+    static OPTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?is)\b(PASSWORD|FILENAME_PATTERN)"?(?:\s|--[^\n]*|/\*.*?\*/)*'([^']*)"#)
+            .expect("the pattern is valid")
+    });
+    OPTION.captures_iter(text).find_map(|option| match option[1].eq_ignore_ascii_case("PASSWORD") {
+        true => (!option[2].contains("${"))
+            .then_some("the PASSWORD would be stored in the journal; write '${NAME}' to take it from the environment"),
+        false => Some("FILENAME_PATTERN is only for scripts on the server's command line; name the file with PATH"),
+    })
 }

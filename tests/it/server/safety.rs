@@ -100,3 +100,16 @@ fn a_program_from_the_network_reaches_only_what_is_allowed() {
         .post("/v1/log", &json!({ "sql": format!("{sql}; INSERT INTO f VALUES (1)") }).to_string())
         .assert_refused(403, "--allow-folder");
 }
+
+#[test]
+fn sql_from_the_network_lists_no_folder_and_journals_no_password() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    for (options, word) in
+        [("DIRECTORY '..', FILENAME_PATTERN '.*'", "PATH"), ("PATH 'a.csv', \"password\" /**/ 'hush'", "environment")]
+    {
+        let sql = format!("CREATE FOREIGN STREAM f (n INT) SERVER FILE_SERVER OPTIONS ({options})");
+        server.post("/v1/log", &json!({"sql": sql, "session": "s"}).to_string()).assert_refused(400, word);
+    }
+    assert!(!server.get("/v1/log").text.contains("hush"));
+}
