@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
+use tempfile::TempDir;
 use tracing::Level;
 use weir::diagnostic::Diagnostic;
 use weir::journal::{self, Folder};
@@ -42,8 +43,8 @@ impl Command {
             Command::Get(get) => get.execute(),
             Command::Tail(tail) => tail.execute(),
             Command::Deploy(deploy) => deploy.execute(),
-            Command::Backup(Backup { backup, state }) => copy(&state.state, &backup),
-            Command::Restore(Backup { backup, state }) => copy(&backup, &state.state),
+            Command::Backup(Backup { backup, state }) => copy(&state.folder(), &backup),
+            Command::Restore(Backup { backup, state }) => copy(&backup, &state.folder()),
         }
     }
 }
@@ -51,9 +52,15 @@ impl Command {
 /// The state folder.
 #[derive(Args)]
 pub struct State {
-    /// The folder that holds the journal, the checkpoints and the retained output
-    #[arg(long, value_name = "DIR", default_value = ".weir", env = "WEIR_STATE")]
-    state: PathBuf,
+    /// The folder that holds the journal, the checkpoints and the retained output [default: .weir]
+    #[arg(long, value_name = "DIR", env = "WEIR_STATE")]
+    state: Option<PathBuf>,
+}
+
+impl State {
+    fn folder(self) -> PathBuf {
+        self.state.unwrap_or_else(|| ".weir".into())
+    }
 }
 
 /// The token of a server.
@@ -92,6 +99,9 @@ pub struct Serve {
     /// Let a changed Wisdom app discard state that it cannot take over
     #[arg(long)]
     force: bool,
+    /// Start with sample apps and a generated feed, in a temporary state folder unless one is named
+    #[arg(long)]
+    demo: bool,
     #[command(flatten)]
     state: State,
     /// The address for HTTP; any but a loopback address needs a token
@@ -150,7 +160,10 @@ impl Serve {
             LogFormat::Json => logger.json().flatten_event(true).init(),
             LogFormat::Text => logger.init(),
         }
-        let State { state } = self.state;
+        let temporary = (self.demo && self.state.state.is_none()).then(|| TempDir::with_prefix("weir-demo-"));
+        let temporary =
+            temporary.transpose().map_err(|error| Error::failure(format!("no folder for the demo: {error}")))?;
+        let state = temporary.as_ref().map_or_else(|| self.state.folder(), |folder| folder.path().into());
         let config = Config {
             access: Access::new(self.allow_folder.as_deref(), &state, self.allow_host)?,
             state,
@@ -166,6 +179,7 @@ impl Serve {
             retain: self.retain,
             checkpoint_every: self.checkpoint_every,
             force: self.force,
+            demo: self.demo,
             settings: self.workers.into(),
         };
         server::serve(config, &self.programs)

@@ -39,6 +39,8 @@ pub struct Config {
     pub checkpoint_every: u64,
     /// Whether a changed program on the command line may discard state.
     pub force: bool,
+    /// Whether to deploy the demo's apps, and feed them.
+    pub demo: bool,
     /// The workers.
     pub settings: Settings,
 }

@@ -12,7 +12,9 @@
 
 mod access;
 mod config;
+mod console;
 mod decode;
+mod demo;
 mod follow;
 mod handle;
 mod history;
@@ -76,9 +78,16 @@ async fn run_services(server: &Server, programs: Programs, signal: impl Future<O
     let http = Listener::bind(server, server.config().listen).await?;
     let sql = Listener::bind(server, server.config().pg_listen).await?;
     postgres::close_stale_sessions(server).await.map_err(|refusal| Error::failure(refusal.to_string()))?;
+    if server.config().demo {
+        demo::deploy(server).await?;
+    }
     programs.deploy(server).await?;
     let mut services = JoinSet::new();
     tracing::info!(url = http.url(), postgres = %sql.address, position = server.durable(), "listening");
+    if server.config().demo {
+        tracing::info!("the demo is running: open {}/ in a browser", http.url());
+        services.spawn(demo::feed(server.clone()));
+    }
     services.spawn(http::serve(server.clone(), http));
     services.spawn(postgres::serve(server.clone(), sql));
     #[cfg(feature = "connectors")]

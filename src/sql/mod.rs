@@ -13,6 +13,7 @@ mod bind;
 mod build;
 mod execute;
 mod foreign;
+mod listing;
 mod lower;
 mod materialized;
 mod mistake;
@@ -34,6 +35,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use weir_operators::data::Name;
 
+pub use listing::ListedPump;
 pub use session::{Description, Reply, ResultColumn, SHARED_SESSION};
 pub use types::Type;
 

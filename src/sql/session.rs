@@ -90,4 +90,6 @@ pub struct Description {
     pub parameters: usize,
     /// Whether it must be run again to recover, because it changes the database or its session.
     pub changes: bool,
+    /// Whether it is a query whose rows keep coming.
+    pub endless: bool,
 }

@@ -46,7 +46,7 @@ pub(super) async fn list(State(server): State<Server>) -> Json<Vec<Value>> {
     Json(server.outline().catalog.apps.iter().map(summary).collect())
 }
 
-fn summary(app: &App) -> Value {
+pub(in crate::server) fn summary(app: &App) -> Value {
     json!({ "name": app.name, "language": if app.dialect == Dialect::Sql { "sql" } else { "wisdom" } })
 }
 

@@ -5,14 +5,15 @@ use std::net::IpAddr;
 use axum::http::uri::Authority;
 use axum::http::{Method, Request, header};
 
-use crate::server::{Config, Reason, Refusal};
+use crate::server::{Config, Reason, Refusal, console};
 
-/// What anyone may get. None of it tells anything about apps or data.
-const OPEN: [&str; 3] = ["/", "/healthz", "/openapi.json"];
+/// What anyone may get, beside the console's files. None of it tells anything about apps or data.
+const OPEN: [&str; 2] = ["/healthz", "/openapi.json"];
 
 pub(super) fn admit<B>(config: &Config, request: &Request<B>) -> Result<(), Refusal> {
     let header = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or("?"));
-    let (host, is_open) = (header("host"), request.method() == Method::GET && OPEN.contains(&request.uri().path()));
+    let (host, path) = (header("host"), request.uri().path());
+    let is_open = request.method() == Method::GET && (OPEN.contains(&path) || console::is_file(path));
     let is_own =
         |origin: &str| origin.split_once("://").zip(host).is_some_and(|((_, from), to)| from.eq_ignore_ascii_case(to));
     let from_elsewhere = header("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");

@@ -26,6 +26,9 @@ use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
 
+pub(super) use apps::summary;
+pub(super) use request::{Asked, Sent};
+
 use super::{Connection, Listener, Reason, Receipt, Refusal, Server, Tls};
 
 /// How long a connection may take over the head of its next request.
@@ -68,6 +71,7 @@ fn routes(server: Server) -> Router {
         .route("/WisdomApp/admin/info", get(service::info))
         .route("/WisdomApp/admin/shutdown", post(service::shutdown))
         .route("/WisdomApp/{*name}", post(service::event))
+        .merge(super::console::routes(&server))
         .fallback(async || Reason::Unknown.because("there is no such route; /openapi.json lists them"))
         .with_state(server)
 }

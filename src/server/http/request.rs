@@ -43,7 +43,7 @@ impl FromRequestParts<Server> for Names {
 }
 
 /// The query of a URL.
-pub(super) struct Asked<T>(pub T);
+pub(in crate::server) struct Asked<T>(pub T);
 
 impl<T: DeserializeOwned> FromRequestParts<Server> for Asked<T> {
     type Rejection = Refusal;
@@ -55,7 +55,7 @@ impl<T: DeserializeOwned> FromRequestParts<Server> for Asked<T> {
 }
 
 /// A request that changes something: its body, and who sent it.
-pub(super) struct Sent {
+pub(in crate::server) struct Sent {
     pub body: Bytes,
     /// The type of the body, in lower case and without parameters.
     pub media_type: String,

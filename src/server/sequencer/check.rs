@@ -208,7 +208,7 @@ fn with_line(mut refusal: Refusal, line: Option<u64>) -> Refusal {
 }
 
 /// Why SQL from the network must not even be tried: a refused statement can be journaled, and trying it lists a folder.
-fn unsafe_option(text: &str) -> Option<&'static str> {
+pub(in crate::server) fn unsafe_option(text: &str) -> Option<&'static str> {
     static OPTION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?is)\b(PASSWORD|FILENAME_PATTERN)"?(?:\s|--[^\n]*|/\*.*?\*/)*'([^']*)"#)
             .expect("the pattern is valid")

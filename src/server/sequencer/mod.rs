@@ -21,6 +21,8 @@ use weir_operators::dataflow::Failed;
 
 pub(super) use start::start;
 
+pub(super) use check::unsafe_option;
+
 use super::decode::{Step, decode};
 use super::ledger::Ledger;
 use super::publisher::{Note, Post, SharedBoard};

@@ -153,12 +153,13 @@ impl Database {
         {
             return self.describe(SHARED_SESSION, &view.within(&session.schema()).subscription());
         } else if !cursor.is_at_query() {
-            return Ok(Description { columns: Vec::new(), parameters: count, changes: true });
+            return Ok(Description { parameters: count, changes: true, ..Description::default() });
         }
         let variables = Variables::Session { values: &session.variables, parameters: &vec![None; count], now: 0 };
         let relation = Binding::new(self, variables).query(cursor.rest(), &session.schema(), true);
-        let columns = ResultColumn::of(&relation.map_err(|mistake| mistake.into_error(STATEMENT, text))?.columns);
-        Ok(Description { columns, parameters: count, changes: false })
+        let relation = relation.map_err(|mistake| mistake.into_error(STATEMENT, text))?;
+        let (columns, endless) = (ResultColumn::of(&relation.columns), relation.timing.is_some());
+        Ok(Description { columns, parameters: count, changes: false, endless })
     }
 
     /// Whether a session is in a transaction, and if it is, whether that has failed.

@@ -1,6 +1,7 @@
 //! The server, as a process on loopback.
 
 mod api;
+mod console;
 mod crash;
 mod durability;
 mod formats;
