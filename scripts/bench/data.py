@@ -13,7 +13,18 @@ from bench import ROOT
 from bench.workloads import Job
 
 PROGRAMS = ROOT / "workloads" / "programs"
-GENERATE = ("cargo", "run", "--quiet", "--release", "-p", "weir-workloads", "--no-default-features", "--bin", "generate", "--")
+GENERATE = (
+    "cargo",
+    "run",
+    "--quiet",
+    "--release",
+    "-p",
+    "weir-workloads",
+    "--no-default-features",
+    "--bin",
+    "generate",
+    "--",
+)
 RULES = 10_000
 TICKS_PER_CHANGE = 10_000
 

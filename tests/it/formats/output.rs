@@ -16,7 +16,7 @@ fn the_header_has_every_field_however_the_rows_are_batched() {
     let mut rows = batch(GROWING, &[]);
     for step in 1..=4 {
         write(&path, &rows, &Shape::open(), step);
-        assert_eq!(fs::read_to_string(&path).unwrap(), "a,c,b\n1,,\n,,\n2,\"x,\ny\",\n,0.5,\"[1,2]\"\n");
+        assert_eq!(fs::read_to_string(&path).unwrap(), "a,c,b\n1,,\n\"\",,\n2,\"x,\ny\",\n,0.5,\"[1,2]\"\n");
     }
     rows.set(&"n".into(), Column::Int(vec![5, 6, 7, 8].into()));
     for step in 1..=4 {

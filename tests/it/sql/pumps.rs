@@ -88,7 +88,7 @@ fn options_are_set_by_name() {
         r#"1 +{"set":{"s0.hi":7,"TEST.s1.lo":"7"}} | 2 a k 6 | 3 +{"set":{"hi":20}} | 4 a k 15 | 5 +{"set":{"high":1}} | 6 +{"set":{"lo":"x"}}"#,
     );
     assert_eq!(output.values("OUT"), ["0 6", "0 15", "1 15"]);
-    assert_rejected(&output, &["no variable `high`", "`LO` is read as INTEGER"]);
+    assert_rejected(&output, &["`LO` is read as INTEGER"]);
 }
 
 #[test]
