@@ -18,7 +18,7 @@ use super::{Error, FeedOptions, cannot_read, print_warnings, share};
 use crate::catalog::Dialect;
 use crate::cluster::Cluster;
 use crate::diagnostic::Diagnostic;
-use crate::format::{Format, Reader};
+use crate::format::Reader;
 use crate::host::{Command, Host, Segment};
 use crate::runtime::Line;
 use crate::{duration, log};
@@ -145,15 +145,14 @@ impl Open {
         }
         let (size, workers) =
             (reader.size(), pool.workers() * cluster.as_ref().map_or(1, |cluster| cluster.processes()));
-        // A chunk of Parquet is a whole row group, some ten times the rows of a chunk of text.
-        let (shared, depth) = (input.clone(), if input.format == Format::Parquet { 1 } else { CHUNKS_AHEAD });
+        let shared = input.clone();
         let ahead = reader
             .zip(0..)
             .map(move |(job, number)| Ok(share::decode(job?, shared.clone(), (index, number), cluster.clone(), &pool)));
         Ok(Open {
             file: input.file(),
             size,
-            source: Source::start(input.file(), ahead, depth * workers),
+            source: Source::start(input.file(), ahead, CHUNKS_AHEAD * workers),
             input: Some(input),
             seen: Seen::default(),
         })

@@ -95,7 +95,7 @@ impl Column {
     }
 
     /// Borrows the value of a row.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: usize) -> Cell<'_> {
         match self {
             Column::Same(value) => value.cell(),

@@ -8,7 +8,7 @@ use super::Cell;
 pub const KEY_GROUPS: usize = 1024;
 
 /// Hashes a key of an instance. Equal values (`2` and `2.0`) hash alike.
-#[inline]
+#[inline(always)]
 pub fn key_hash(instance: u32, key: Cell<'_>) -> u64 {
     let content = match key {
         Cell::Str(text) => xxh3_64(text.as_bytes()),

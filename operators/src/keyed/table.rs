@@ -27,7 +27,8 @@ pub(super) struct Slot<S> {
 
 #[derive(Default)]
 pub(super) struct Table<S> {
-    index: HashTable<u32>,
+    /// Each slot with its [`tag`], so that growing the index visits no slot.
+    index: HashTable<(u32, u32)>,
     shortcut: Shortcut,
     pub slots: Vec<Slot<S>>,
     vacant: Vec<u32>,
@@ -91,7 +92,7 @@ impl<S: Default> Table<S> {
     fn fetch(&self, hashes: impl Iterator<Item = u64>) {
         let mut likely = [0; FETCHED_TOGETHER];
         for (slot, hash) in likely.iter_mut().zip(hashes) {
-            *slot = self.index.find(hash, |_| true).map_or(0, |&slot| slot);
+            *slot = self.index.find(spread(tag(hash)), |_| true).map_or(0, |&(slot, _)| slot);
         }
         for slot in likely.map(|slot| &self.slots[slot as usize]) {
             std::hint::black_box((slot.active, slot.key.is_null(), slot.armed.is_some(), slot.scope.is_some()));
@@ -120,7 +121,7 @@ impl<S: Default> Table<S> {
 
     #[inline(always)]
     fn find_hashed(&mut self, hash: u64, instance: u32, key: Cell<'_>) -> u32 {
-        let same = |&slot: &u32| {
+        let same = |&(slot, _): &(u32, u32)| {
             let slot = &self.slots[slot as usize];
             slot.instance == instance
                 && match (&slot.key, key) {
@@ -129,8 +130,8 @@ impl<S: Default> Table<S> {
                     (own, key) => own.cell().total_order(key).is_eq(),
                 }
         };
-        let slot = match self.index.find(hash, same) {
-            Some(&slot) => slot,
+        let slot = match self.index.find(spread(tag(hash)), same) {
+            Some(&(slot, _)) => slot,
             None => self.insert(hash, instance, key),
         };
         self.activate(slot);
@@ -153,7 +154,8 @@ impl<S: Default> Table<S> {
             slot.active = false;
             if !keep(&mut slot.state) {
                 let Slot { instance, key, .. } = std::mem::take(slot);
-                if let Ok(entry) = self.index.find_entry(key_hash(instance, key.cell()), |&slot| slot == index) {
+                let hash = spread(tag(key_hash(instance, key.cell())));
+                if let Ok(entry) = self.index.find_entry(hash, |&(slot, _)| slot == index) {
                     entry.remove();
                 }
                 key.cell().as_str().into_iter().for_each(|text| self.shortcut.remove(text));
@@ -169,8 +171,19 @@ impl<S: Default> Table<S> {
             self.slots.len() as u32 - 1
         });
         self.slots[index as usize] = Slot { instance, key: key.to_value(), occupied: true, ..Slot::default() };
-        let rehash = |&slot: &u32| key_hash(self.slots[slot as usize].instance, self.slots[slot as usize].key.cell());
-        self.index.insert_unique(hash, index, rehash);
+        self.index.insert_unique(spread(tag(hash)), (index, tag(hash)), |&(_, tag)| spread(tag));
         index
     }
+}
+
+/// As much of a key's hash as the index keeps.
+#[inline(always)]
+fn tag(hash: u64) -> u32 {
+    hash as u32
+}
+
+/// The hash by which the index places a tag. It looks at the lowest bits and at the highest.
+#[inline(always)]
+fn spread(tag: u32) -> u64 {
+    u64::from(tag) << 32 | u64::from(tag)
 }

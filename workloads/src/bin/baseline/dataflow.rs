@@ -100,7 +100,7 @@ fn in_order<'scope>(
 }
 
 /// The lines of output for one chunk, as a packet for the first worker.
-fn format(job: &mut impl Job, packets: &[Packet]) -> Packet {
+fn format<J: Job>(job: &mut J, packets: &[Packet]) -> Packet {
     let mut lines = Packet::default();
     let (.., numbers, _, text) = &mut lines.0;
     for packet in packets {
@@ -111,7 +111,10 @@ fn format(job: &mut impl Job, packets: &[Packet]) -> Packet {
             text.push(b',');
             text.extend(symbols[row].to_le_bytes().into_iter().take_while(|&byte| byte != 0));
             text.push(b',');
-            text.extend_from_slice(zmij::Buffer::new().format(value).as_bytes());
+            match J::WHOLE {
+                true => text.extend_from_slice(itoa::Buffer::new().format(value as i64).as_bytes()),
+                false => text.extend_from_slice(zmij::Buffer::new().format(value).as_bytes()),
+            }
             text.push(b'\n');
         });
     }

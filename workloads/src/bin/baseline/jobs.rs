@@ -14,6 +14,8 @@ use crate::packet::Packet;
 pub trait Job: Clone + Send + Sync + 'static {
     const FIELDS: &[&str];
     const HEADER: &str;
+    /// Whether the values that it writes are integers.
+    const WHOLE: bool;
 
     fn split(&self, ticks: &Batch, worker: usize, peers: usize) -> Vec<Packet>;
 
@@ -56,6 +58,7 @@ impl Threshold {
 impl Job for Threshold {
     const FIELDS: &[&str] = &["ts", "symbol", "price"];
     const HEADER: &str = "ts,symbol,price\n";
+    const WHOLE: bool = false;
 
     fn split(&self, ticks: &Batch, worker: usize, _: usize) -> Vec<Packet> {
         let [Column::Int(times), Column::Str(symbols), Column::Float(prices)] =
@@ -92,6 +95,7 @@ pub struct Running(HashMap<u64, f64>);
 impl Job for Running {
     const FIELDS: &[&str] = &["ts", "symbol", "price", "volume"];
     const HEADER: &str = "ts,symbol,total\n";
+    const WHOLE: bool = true;
 
     fn split(&self, ticks: &Batch, _: usize, peers: usize) -> Vec<Packet> {
         let [Column::Int(times), Column::Str(symbols), Column::Float(prices), volumes] =
