@@ -27,6 +27,7 @@ class Case:
 def _cases(runner: Runner) -> list[Case]:
     threshold, window = runner.data.job("threshold"), runner.data.job("window")
     ticks = ["--time", "ts", "--workers", str(runner.workers), "--input", f"Ticks={threshold.ticks}"]
+    tenth = [*ticks[:-1], f"Ticks={runner.data.resized(runner.data.rows // 10).ticks()}"]
     changes = ["--input", f"Changes={threshold.table}"]
     variable_length = runner.scratch / "length.wisdomql"
     text = window.program.read_text().replace("time.minutes(1)", "$length")
@@ -36,7 +37,13 @@ def _cases(runner: Runner) -> list[Case]:
         prices,
         replace(prices, name="`threshold` without changes", inputs=[*ticks, "--set", "min_price=950"]),
         Case("`window`", window.program, ticks, "least=1..100"),
-        Case("`window`, its length", variable_length, ticks, "length=10000..109000:1000", has_target=False),
+        Case(
+            "`window`, its length, on a tenth of the ticks",
+            variable_length,
+            tenth,
+            "length=10000..109000:1000",
+            has_target=False,
+        ),
     ]
 
 

@@ -11,14 +11,11 @@ use super::argument::{mismatch, strict, string, text};
 use crate::data::Cell;
 
 /// The spellings that are understood besides ISO 8601 and RFC 2822.
-const SPELLINGS: [&str; 6] = [
-    "%d/%b/%Y:%H:%M:%S %z",
-    "%Y-%m-%d %H:%M:%S%.f %z",
-    "%Y-%m-%d %H:%M:%S%.f %:z",
-    "%Y/%m/%d %H:%M:%S%.f",
-    "%Y/%m/%d %H:%M",
-    "%Y/%m/%d",
-];
+const SPELLINGS: [&str; 3] = ["%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%d %H:%M:%S%.f %z", "%Y-%m-%d %H:%M:%S%.f %:z"];
+
+/// More spellings: one of these dates, and one of these times. Day and month with slashes could be in either order.
+const DATES: [&str; 7] = ["%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"];
+const TIMES: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p"];
 
 /// Defines a function of an instant and a zone.
 macro_rules! part {
@@ -54,9 +51,16 @@ pub fn instant(cell: Cell<'_>) -> Option<i64> {
 pub fn parse_instant(text: &str) -> Option<i64> {
     let text = text.trim();
     let text = text.strip_suffix(" UTC").unwrap_or(text);
-    let spelt = |spelling: &&str| resolve(&strtime::parse(spelling, text).ok()?, &TimeZone::UTC).ok();
+    // A year of two digits does not say its century, nor even which of the numbers it is.
+    let spelt = |spelling: &str| {
+        resolve(&strtime::parse(spelling, text).ok().filter(|fields| fields.year() >= Some(1000))?, &TimeZone::UTC).ok()
+    };
+    let dated = || {
+        let mut dates = DATES.into_iter().filter(|date| BrokenDownTime::parse_prefix(date, text).is_ok());
+        dates.find_map(|date| TIMES.into_iter().find_map(|time| spelt(&[date, time].concat())))
+    };
     let mail = || jiff::fmt::rfc2822::parse(text).ok().map(|time| time.timestamp());
-    iso(text).or_else(|| SPELLINGS.iter().find_map(spelt)).or_else(mail).map(millis)
+    iso(text).or_else(|| SPELLINGS.into_iter().find_map(spelt)).or_else(dated).or_else(mail).map(millis)
 }
 
 /// Rounds down, also before 1970.
@@ -153,6 +157,9 @@ mod tests {
             "2025-10-09 01:53:20 -0700",
             "2025-10-09 08:53:20,000",
             "2025/10/09 08:53:20",
+            "09.10.2025 08:53:20",
+            "9 Oct 2025 08:53:20",
+            "October 9, 2025 8:53:20 AM",
             "09/Oct/2025:01:53:20 -0700",
             "Thu, 09 Oct 2025 08:53:20 GMT",
         ] {
@@ -160,6 +167,6 @@ mod tests {
         }
         assert_eq!(parse_instant("1970-01-02"), Some(86_400_000));
         assert_eq!(parse_instant("1969-12-31T23:59:59.9995Z"), Some(-1));
-        assert_eq!(parse_instant("03/04/2025"), None);
+        assert_eq!(["03/04/2025", "03/04/25", "03.04.25"].map(parse_instant), [None; 3]);
     }
 }
