@@ -45,7 +45,7 @@ impl Gate {
     pub fn fail(&self, failed: Failed) {
         self.lock().failure.get_or_insert(failed);
         self.changed.notify_all();
-        self.workers.get().into_iter().flat_map(|workers| workers.iter()).for_each(Thread::unpark);
+        self.workers().for_each(Thread::unpark);
     }
 
     /// Names the threads that a failure must wake.
@@ -55,6 +55,10 @@ impl Gate {
 
     pub fn failure(&self) -> Option<Failed> {
         self.lock().failure.clone()
+    }
+
+    fn workers(&self) -> impl Iterator<Item = &Thread> {
+        self.workers.get().into_iter().flat_map(|workers| workers.iter())
     }
 
     fn wait_while(&self, condition: impl Fn(&State) -> bool) -> Result<MutexGuard<'_, State>, Failed> {
@@ -70,6 +74,11 @@ impl Gate {
 
 impl Drop for Seat {
     fn drop(&mut self) {
+        // A worker that unwinds has not finished the epoch: whoever waits must go on waiting, for its failure.
+        let is_current = |worker: &Thread| worker.id() == std::thread::current().id();
+        if std::thread::panicking() && self.0.workers().any(is_current) {
+            return;
+        }
         let mut state = self.0.lock();
         state.epochs -= 1;
         state.positions -= self.1;

@@ -43,7 +43,8 @@ const STEPS_BETWEEN_JOBS: usize = 16;
 impl Crew {
     /// Works until the engine is dropped or something fails. A panic becomes the engine's failure.
     pub fn work(self) {
-        let gate = self.gate.clone();
+        // Epochs that wait in the queue keep their seats until the failure is known.
+        let (gate, _queue) = (self.gate.clone(), self.orders.clone());
         let outcome = catch_unwind(AssertUnwindSafe(|| self.run())).unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Err(Failed(format!("a worker panicked: {}", message.unwrap_or("no message"))))
