@@ -7,6 +7,7 @@ from bench.runner import Runner
 from bench.sections import (
     apps,
     baselines,
+    ceilings,
     changes,
     keys,
     latency,
@@ -26,6 +27,7 @@ SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "changes": ("A change every ten events", changes.frequent),
     "workers": ("Scaling over workers", scaling.workers),
     "processes": ("Scaling over processes", scaling.processes),
+    "ceilings": ("Where scaling stops", ceilings.run),
     "baselines": ("Beside hand-written timely programs", baselines.run),
     "latency": ("Latency in the library", latency.run),
     "server": ("The server over HTTP", server.run),
