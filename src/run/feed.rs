@@ -18,7 +18,7 @@ use super::{Error, FeedOptions, cannot_read, print_warnings, share};
 use crate::catalog::Dialect;
 use crate::cluster::Cluster;
 use crate::diagnostic::Diagnostic;
-use crate::format::Reader;
+use crate::format::{Format, Reader};
 use crate::host::{Command, Host, Segment};
 use crate::runtime::Line;
 use crate::{duration, log};
@@ -145,6 +145,8 @@ impl Open {
         }
         let (size, workers) =
             (reader.size(), pool.workers() * cluster.as_ref().map_or(1, |cluster| cluster.processes()));
+        // The Parquet reader keeps slices ready of its own.
+        let chunks = if matches!(input.format, Format::Parquet) { CHUNKS_AHEAD / 2 } else { CHUNKS_AHEAD };
         let shared = input.clone();
         let ahead = reader
             .zip(0..)
@@ -152,7 +154,7 @@ impl Open {
         Ok(Open {
             file: input.file(),
             size,
-            source: Source::start(input.file(), ahead, CHUNKS_AHEAD * workers),
+            source: Source::start(input.file(), ahead, chunks * workers),
             input: Some(input),
             seen: Seen::default(),
         })

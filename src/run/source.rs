@@ -8,8 +8,8 @@ use weir_operators::dataflow::{Failed, Pool};
 
 use super::Error;
 
-/// How many chunks are read ahead for each worker.
-pub(super) const CHUNKS_AHEAD: usize = 2;
+/// How many chunks are read ahead for each worker. With fewer, workers wait for the thread that cuts text.
+pub(super) const CHUNKS_AHEAD: usize = 4;
 
 /// A chunk that is being decoded. Calling it waits for the result.
 pub(super) type Ahead<T> = Box<dyn FnOnce() -> Result<T, Failed> + Send>;
