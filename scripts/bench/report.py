@@ -46,11 +46,11 @@ class Report:
 
     def at_least(self, what: str, measured: float, target: float, unit: str = "x") -> None:
         """Records a target that a figure must reach."""
-        self._target(what, f"at least {target:.3g}{unit}", f"{measured:.2f}{unit}", measured >= target)
+        self._target(what, f"at least {target:,.4g}{unit}", f"{measured:.2f}{unit}", measured >= target)
 
     def at_most(self, what: str, measured: float, target: float, unit: str = "x") -> None:
         """Records a target that a figure must stay within."""
-        self._target(what, f"at most {target:.3g}{unit}", f"{measured:.2f}{unit}", measured <= target)
+        self._target(what, f"at most {target:,.4g}{unit}", f"{measured:.2f}{unit}", measured <= target)
 
     def _target(self, what: str, target: str, measured: str, met: bool) -> None:
         self._targets.append([what, target, measured, "met" if met else "**missed**"])
