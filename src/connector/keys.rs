@@ -15,6 +15,10 @@ use crate::server::{Access, Connector, Reason, Refusal};
 /// `${NAME}`: a secret, which is the value of an environment variable.
 static SECRET: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{(\w+)\}").expect("the pattern is valid"));
 
+/// Why a login that is written out is refused.
+pub const WOULD_BE_STORED: &str =
+    "would be stored with the program; put it in the environment, and write '${WEIR_SECRET_NAME}'";
+
 /// The names of the secrets that a text refers to.
 pub fn secret_names(text: &str) -> impl Iterator<Item = &str> {
     SECRET.captures_iter(text).map(|found| found.extract::<1>().1[0])

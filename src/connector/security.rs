@@ -6,7 +6,7 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
-use super::keys::{Keys, secret_names, wrong};
+use super::keys::{Keys, WOULD_BE_STORED, secret_names, wrong};
 use crate::server::{Refusal, Secret};
 
 /// The keys `tls`, `ca`, `username` and `password` of a connection to a broker.
@@ -55,10 +55,7 @@ fn login(keys: &mut Keys<'_>) -> Result<Option<(String, Secret)>, Refusal> {
     match (keys.text("username")?, keys.text("password")?) {
         (None, None) => Ok(None),
         (None, Some(_)) => Err(wrong("password", "needs a `username`")),
-        (_, Some(password)) if secret_names(&password).next().is_none() => Err(wrong(
-            "password",
-            "would be stored with the program; put it in the environment, and write '${WEIR_SECRET_NAME}'",
-        )),
+        (_, Some(password)) if secret_names(&password).next().is_none() => Err(wrong("password", WOULD_BE_STORED)),
         (Some(user), password) => Ok(Some((keys.reveal(&user)?, Secret(keys.reveal(&password.unwrap_or_default())?)))),
     }
 }

@@ -15,7 +15,7 @@ use weir_operators::data::Value;
 use self::template::{Language, Template};
 use super::context::Outcome;
 use super::delivery::{ID_HEADER, Outlet, Parcel};
-use super::keys::{Keys, wrong};
+use super::keys::{Keys, WOULD_BE_STORED, secret_names, wrong};
 use super::progress::Progress;
 use super::security::authorities;
 use crate::server::Refusal;
@@ -28,6 +28,8 @@ const FINAL: [StatusCode; 3] =
 
 /// The headers that say where a request goes, where it ends, or which rows it has.
 const OWN_HEADERS: [&str; 5] = ["host", "content-length", "transfer-encoding", "idempotency-key", ID_HEADER];
+/// The headers whose values must be secrets.
+const LOGIN_HEADERS: [&str; 4] = ["authorization", "proxy-authorization", "cookie", "x-api-key"];
 
 /// How much of an answer is read so that its connection can be used again.
 const LONGEST_ANSWER: u64 = 64 << 10;
@@ -130,6 +132,8 @@ fn headers(keys: &mut Keys<'_>) -> Result<HeaderMap, Refusal> {
             return Err(unfit("weir sets it"));
         } else if value.contains("{{") {
             return Err(unfit("only `body` can hold fields"));
+        } else if LOGIN_HEADERS.contains(&name.as_str()) && secret_names(value).next().is_none() {
+            return Err(wrong("headers", format!("has a login in `{name}`, which {WOULD_BE_STORED}")));
         }
         let mut value: HeaderValue =
             keys.reveal(value)?.trim().parse().map_err(|_| unfit("it has a control character"))?;

@@ -23,6 +23,7 @@ fn what_cannot_work_is_refused_by_name() {
         ("@sink(type='http')", "`endpoint` is missing"),
         ("@sink(type='http', endpoint='ftp://PEER/')", "not an http or https URL"),
         ("@sink(type='http', endpoint='http://me:pw@PEER/')", "holds a login"),
+        ("@sink(type='http', endpoint='http://PEER/', headers='Authorization: Bearer pw')", "would be stored"),
         ("@sink(type='http', endpoint='http://PEER/', batch='yes')", "`batch` is true or false"),
         ("@sink(type='http', endpoint='http://PEER/', batch=$v)", "cannot follow a variable"),
         ("@sink(type='http', endpoint='http://PEER/', headers='Host: x')", "weir sets it"),
