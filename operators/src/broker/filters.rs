@@ -48,15 +48,9 @@ pub(super) fn required(expression: &Expression) -> Vec<&Predicate> {
     }
 }
 
+/// The comparison, if the index can look it up.
 fn comparison(op: Op) -> Option<Comparison> {
-    match op {
-        Op::Equal => Some(Comparison::Equal),
-        Op::Less => Some(Comparison::Less),
-        Op::LessEqual => Some(Comparison::LessEqual),
-        Op::Greater => Some(Comparison::Greater),
-        Op::GreaterEqual => Some(Comparison::GreaterEqual),
-        Op::NotEqual | Op::In => None,
-    }
+    op.comparison().filter(|&comparison| comparison != Comparison::NotEqual)
 }
 
 impl Form {

@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use super::scan::ESCAPES;
 use crate::data::{Cell, Name, Value};
+use crate::expr::Comparison;
 
 /// A test of one property or attribute against a literal.
 #[derive(Clone, Debug, PartialEq)]
@@ -187,14 +188,19 @@ impl Op {
 
     /// How it is written.
     pub fn symbol(self) -> &'static str {
+        self.comparison().map_or("in", Comparison::symbol)
+    }
+
+    /// The same operator in an expression; none for [`Op::In`].
+    pub(crate) fn comparison(self) -> Option<Comparison> {
         match self {
-            Op::Equal => "==",
-            Op::NotEqual => "!=",
-            Op::Less => "<",
-            Op::LessEqual => "<=",
-            Op::Greater => ">",
-            Op::GreaterEqual => ">=",
-            Op::In => "in",
+            Op::Equal => Some(Comparison::Equal),
+            Op::NotEqual => Some(Comparison::NotEqual),
+            Op::Less => Some(Comparison::Less),
+            Op::LessEqual => Some(Comparison::LessEqual),
+            Op::Greater => Some(Comparison::Greater),
+            Op::GreaterEqual => Some(Comparison::GreaterEqual),
+            Op::In => None,
         }
     }
 
