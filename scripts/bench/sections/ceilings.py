@@ -34,7 +34,7 @@ def run(runner: Runner, report: Report) -> None:
     """A table of measured costs, and a table of the rates that they allow."""
     costs = {workload: _costs(runner, runner.data.job(workload)) for workload in runner.workloads}
     job, rows = runner.data.job("threshold"), runner.data.rows
-    usual = _costs(runner, job)
+    usual = costs.get("threshold") or _costs(runner, job)
     passing = _costs(runner, runner.data.resized(rows // 5).job("threshold", shape="passing"))
     merge = (passing.work - usual.work) / (passing.output - usual.output)
     change = (_costs(runner, replace(job, table=runner.data.changes(10))).work - usual.work) * 10
