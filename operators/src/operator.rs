@@ -141,3 +141,9 @@ impl Effects {
         Some((0..).zip(sound).filter_map(|(row, sound)| sound.then_some(row)).collect())
     }
 }
+
+/// What a panic said.
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 use tokio::time::sleep;
 use weir_operators::data::Value;
-use weir_operators::expr::Expr;
+use weir_operators::expr::{Expr, variables};
 
 use super::context::{Context, Outcome, POLL};
 use super::keys::{Keys, wrong};
@@ -48,9 +48,8 @@ fn demand(host: &mut Host, connector: &Connector) -> Demand {
 
 /// The value of an expression over variables, as they are now.
 fn evaluate(host: &mut Host, mut expr: Expr) -> Result<Value, String> {
-    let (mut names, mut values) = (Vec::new(), HashMap::new());
-    expr.add_variables(&mut names);
-    for name in names {
+    let mut values = HashMap::new();
+    for name in variables([&expr]) {
         let settings = host.runtime.values(&name).map_err(|failed| failed.0)?;
         values.insert(name, settings.into_iter().find_map(|setting| setting.value).unwrap_or_default());
     }

@@ -9,7 +9,7 @@ use weir_operators::plan::{Clause, Flow};
 use weir_operators::relational::{Lookup, TableRows};
 use weir_operators::rules::{Preparation, Rules, Test};
 
-use super::build::{all, conjuncts, field, has, reads_only, reads_rows, reads_variables};
+use super::build::field;
 use super::mistake::{Mistake, Outcome};
 use super::objects::ObjectName;
 use super::relation::{Plan, Step};
@@ -83,7 +83,7 @@ impl Sources for Shared {
         let flow = Flow::ReadShared(stream.full()).then(Select(renamed));
         let read = self.reads_several.then_some(self.streams.len() as u64);
         self.streams.push(stream);
-        Ok(all(common).map(Filter).into_iter().fold(flow, Flow::then).then(Rules {
+        Ok(Expr::all(common).map(Filter).into_iter().fold(flow, Flow::then).then(Rules {
             lifetime: self.lifetime.clone(),
             tests,
             preparations: take_filters(steps),
@@ -159,21 +159,20 @@ impl Shared {
 fn take_tests(steps: &mut Vec<Step>, is_own: impl Fn(&Name) -> bool + Copy) -> (Vec<Expr>, Vec<Test>) {
     let leading =
         steps.iter().take_while(|step| matches!(step, Step::Filter(_) | Step::Map(_) | Step::Lookup(..))).count();
-    let can_fail = |expr: &Expr| has(expr, |part| matches!(part, Expr::Call(..)));
-    let test = |condition: &Expr| as_test(condition).filter(|test| reads_only(&test.subject, is_own));
+    let test = |condition: &Expr| as_test(condition).filter(|test| test.subject.reads_only(is_own));
     let conditions =
-        |step: &Step| if let Step::Filter(condition) = step { conjuncts(condition.clone()) } else { Vec::new() };
+        |step: &Step| if let Step::Filter(condition) = step { condition.clone().conjuncts() } else { Vec::new() };
     let indexed: Vec<_> =
         steps[..leading].iter().flat_map(conditions).filter(|condition| test(condition).is_some()).collect();
-    let (is_exact, mut common) = (!indexed.iter().any(can_fail), Vec::new());
+    let (is_exact, mut common) = (!indexed.iter().any(Expr::can_fail), Vec::new());
     let later = steps.split_off(leading);
     steps.retain_mut(|step| {
         let Step::Filter(condition) = step else { return true };
-        let is_common = |part: &Expr| !reads_variables(part) && !can_fail(part) && reads_only(part, is_own);
-        let (shared, mut own): (Vec<_>, Vec<_>) = conjuncts(condition.clone()).into_iter().partition(is_common);
+        let is_common = |part: &Expr| !part.reads_variables() && !part.can_fail() && part.reads_only(is_own);
+        let (shared, mut own): (Vec<_>, Vec<_>) = condition.clone().conjuncts().into_iter().partition(is_common);
         own.retain(|part| !is_exact || test(part).is_none());
         common.extend(shared);
-        all(own).map(|rest| *condition = rest).is_some()
+        Expr::all(own).map(|rest| *condition = rest).is_some()
     });
     steps.extend(later);
     (common, indexed.iter().filter_map(test).collect())
@@ -196,7 +195,7 @@ pub fn as_test(condition: &Expr) -> Option<Test> {
     let Expr::Compare(comparison, Nulls::Unknown, pair) = condition else { return None };
     let ways = [(&pair[0], *comparison, &pair[1]), (&pair[1], comparison.flipped(), &pair[0])];
     let fits = |(subject, _, bound): &(&Expr, _, &Expr)| {
-        !reads_variables(subject) && reads_variables(bound) && !reads_rows(bound)
+        !subject.reads_variables() && bound.reads_variables() && !bound.reads_rows()
     };
     let (subject, comparison, bound) = ways.into_iter().find(fits)?;
     Some(Test { subject: subject.clone(), comparison, bound: bound.clone() })

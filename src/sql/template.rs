@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use weir_operators::clause::Check;
 use weir_operators::data::{Name, Value};
-use weir_operators::expr::Expr;
+use weir_operators::expr::{Expr, variables};
 use weir_operators::plan::{Flow, Query};
 use weir_operators::relational::{Conform, ROWTIME, Record, Reorder};
 
@@ -111,10 +111,7 @@ impl Template {
             target.as_ref(),
             &shared,
         );
-        let mut read = Vec::new();
-        query
-            .flow
-            .walk(&mut |flow| read.extend(if let Flow::Apply(clause, _) = flow { clause.reads() } else { Vec::new() }));
+        let read = query.flow.variables();
         Ok(Compiled {
             query,
             reads: binding.reads.into_iter().filter(|known| read.contains(&known.variable)).collect(),
@@ -161,8 +158,7 @@ impl Compiled {
     /// Makes sure that a pump whose options `option` gives meets all the demands of the query.
     pub fn check_demands<'a>(&self, option: impl Fn(&Name) -> Option<&'a Name>) -> Result<(), String> {
         for Demand(expr, check) in &self.demands {
-            let (mut variables, mut filled) = (Vec::new(), expr.clone());
-            expr.add_variables(&mut variables);
+            let (variables, mut filled) = (variables([expr]), expr.clone());
             let reads: Vec<_> = self.reads.iter().filter(|read| variables.contains(&read.variable)).collect();
             for read in &reads {
                 let value = read.convert(option(&read.option))?.unwrap_or_default();

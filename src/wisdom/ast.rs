@@ -173,6 +173,14 @@ pub struct Call {
     pub arguments: Vec<Argument>,
 }
 
+impl Call {
+    /// The value of the argument with this name, as it is written.
+    pub fn named(&self, key: &str) -> Option<&Expr> {
+        let has_key = |argument: &&Argument| argument.name.as_ref().is_some_and(|name| name.text == key);
+        self.arguments.iter().find(has_key).map(|argument| &argument.value)
+    }
+}
+
 /// `VALUE` or `NAME=VALUE`.
 #[derive(Clone, Debug)]
 pub struct Argument {

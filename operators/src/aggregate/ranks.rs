@@ -8,6 +8,8 @@ use std::collections::btree_map::Entry;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::Sortable;
+
 /// A bag of numbers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Ranks {
@@ -15,25 +17,20 @@ pub(super) struct Ranks {
     upper: Half,
 }
 
-/// How often each number is there, by its [`sortable`] bits.
+/// How often each number is there.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Half {
-    counts: BTreeMap<i64, usize>,
+    counts: BTreeMap<Sortable, usize>,
     len: usize,
 }
 
-/// Turns the bits of a float into an integer of the same order, and back.
-fn sortable(bits: i64) -> i64 {
-    if bits < 0 { bits ^ i64::MAX } else { bits }
-}
-
 impl Half {
-    fn insert(&mut self, key: i64) {
+    fn insert(&mut self, key: Sortable) {
         *self.counts.entry(key).or_default() += 1;
         self.len += 1;
     }
 
-    fn remove(&mut self, key: i64) -> Option<i64> {
+    fn remove(&mut self, key: Sortable) -> Option<Sortable> {
         let Entry::Occupied(mut count) = self.counts.entry(key) else { return None };
         *count.get_mut() -= 1;
         if *count.get() == 0 {
@@ -43,24 +40,24 @@ impl Half {
         Some(key)
     }
 
-    fn least(&self) -> Option<i64> {
+    fn least(&self) -> Option<Sortable> {
         self.counts.keys().next().copied()
     }
 
-    fn greatest(&self) -> Option<i64> {
+    fn greatest(&self) -> Option<Sortable> {
         self.counts.keys().next_back().copied()
     }
 }
 
 impl Ranks {
     pub fn insert(&mut self, number: f64) {
-        let key = sortable(number.to_bits() as i64);
+        let key = Sortable::new(number);
         if self.lower.greatest().is_some_and(|greatest| key < greatest) { &mut self.lower } else { &mut self.upper }
             .insert(key);
     }
 
     pub fn remove(&mut self, number: f64) {
-        let key = sortable(number.to_bits() as i64);
+        let key = Sortable::new(number);
         self.lower.remove(key).or_else(|| self.upper.remove(key));
     }
 
@@ -73,9 +70,8 @@ impl Ranks {
         while self.lower.len < rank as usize + 1 {
             self.lower.insert(self.upper.remove(self.upper.least()?)?);
         }
-        let number = |key| f64::from_bits(sortable(key) as u64);
-        let below = number(self.lower.greatest()?);
-        let above = self.upper.least().filter(|_| rank.fract() > 0.0).map(number);
+        let below = self.lower.greatest()?.float();
+        let above = self.upper.least().filter(|_| rank.fract() > 0.0).map(Sortable::float);
         Some(above.map_or(below, |above| below + (above - below) * rank.fract()))
     }
 }

@@ -6,7 +6,7 @@ use super::signature::{Argument, repeated};
 use super::{Kind, Signature, parameters};
 use crate::clause::Check;
 use crate::data::{Name, Value};
-use crate::expr::{Expr, list};
+use crate::expr::{Expr, list, variables};
 use crate::plan::{Clause, Flow};
 use crate::port::OwnPorts;
 
@@ -166,15 +166,14 @@ impl Wiring {
     /// Checks the constant arguments now, and returns a check for each variable that the others read.
     pub fn checks(&self, validate: Validate) -> Result<Vec<(Name, Check)>, CallError> {
         self.check(None, validate)?;
-        let mut variables = Vec::new();
-        self.expressions().for_each(|expr| expr.add_variables(&mut variables));
+
         let check = |variable: Name| {
             let (wiring, name) = (self.clone(), variable.clone());
             let check =
                 move |value: &Value| wiring.check(Some((&name, value)), validate).map_err(|error| error.message);
             (variable, Check::new(check))
         };
-        Ok(variables.into_iter().map(check).collect())
+        Ok(variables(self.expressions()).into_iter().map(check).collect())
     }
 
     /// Checks each argument that `setting` decides, and the parameters together if it decides them all.

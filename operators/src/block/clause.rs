@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::call::Wiring;
 use crate::clause::Ungroup;
 use crate::data::{Batch, Column, Name, Needs, Shape};
-use crate::expr::Expr;
+use crate::expr::{Expr, variables};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::{Clause, Layout, Rekey};
 use crate::port::OwnPorts;
@@ -73,9 +73,7 @@ impl Clause for Invocation {
     }
 
     fn reads(&self) -> Vec<Name> {
-        let mut names = self.writes();
-        self.expressions().iter().for_each(|expr| expr.add_variables(&mut names));
-        names
+        [self.writes(), variables(self.expressions())].concat()
     }
 
     fn writes(&self) -> Vec<Name> {

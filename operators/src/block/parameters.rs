@@ -50,17 +50,7 @@ pub(super) fn build<B: Block>(signature: &Signature, values: &[Value]) -> Result
 
 /// Whether nothing can tell two lists of values apart. Equality is not enough: `2` and `2.0` are written differently.
 pub(super) fn identical(left: &[Value], right: &[Value]) -> bool {
-    fn same(left: &Value, right: &Value) -> bool {
-        match (left, right) {
-            (Value::Float(a), Value::Float(b)) => a.to_bits() == b.to_bits(),
-            (Value::Array(a), Value::Array(b)) => identical(a, b),
-            (Value::Object(a), Value::Object(b)) => {
-                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.0 == b.0 && same(&a.1, &b.1))
-            }
-            _ => std::mem::discriminant(left) == std::mem::discriminant(right) && left == right,
-        }
-    }
-    left.len() == right.len() && left.iter().zip(right).all(|(a, b)| same(a, b))
+    left.len() == right.len() && left.iter().zip(right).all(|(a, b)| a.is_identical(b))
 }
 
 /// A type that a parameter can be read as.

@@ -15,14 +15,12 @@ use crate::control::Setting;
 use crate::data::{Batch, Column, ColumnBuilder, Row, Value};
 use crate::expr::Expr;
 use crate::keyed::{Activation, Deadline, Logic, Setup, States};
+use crate::operator::panic_message;
 
 /// Calls code that a user may have written, and turns a panic into an error.
 #[inline(always)]
 pub(super) fn contain<T>(call: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-        Err(format!("it panicked: {}", text.unwrap_or("no message")))
-    })
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(format!("it panicked: {}", panic_message(&*panic))))
 }
 
 /// The results of `process` for `values`, up to the first that it declines or panics at; none if there are none.

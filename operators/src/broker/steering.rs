@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use super::{Ports, Terms};
 use crate::control::{Change, Control, Setting};
 use crate::data::{Batch, Name, Rejection, Stamp, Value};
-use crate::expr::{Expr, Moment, list};
+use crate::expr::{Expr, Moment, list, variables};
 use crate::operator::{Context, Effects, Operator};
 use crate::plan::{Clause, Plan, Taker};
 use crate::port::{Export, Import, OwnPorts, Term};
@@ -75,9 +75,7 @@ impl Formula {
     }
 
     pub fn variables(&self) -> Vec<Name> {
-        let mut names = Vec::new();
-        self.parts.iter().for_each(|(_, expr)| expr.add_variables(&mut names));
-        names
+        variables(self.parts.iter().map(|(_, expr)| expr))
     }
 
     /// The settings that it makes when the variables `changed` have, or when it starts if there are none.
@@ -91,9 +89,7 @@ impl Formula {
         let present = if changed.is_empty() { &Value::Null } else { terms.get(self.term, &self.key) };
         let mut properties = Properties::from_value(present);
         for (name, expr) in &self.parts {
-            let mut read = Vec::new();
-            expr.add_variables(&mut read);
-            if changed.is_empty() || read.iter().any(|name| changed.contains(&name)) {
+            if changed.is_empty() || variables([expr]).iter().any(|name| changed.contains(&name)) {
                 let value = expr.eval_row(moment, &|_| Value::Null)?;
                 let Some(name) = name else { return self.whole(value, ports) };
                 properties.replace(name, value)?;

@@ -10,8 +10,8 @@ use super::layers::Layers;
 use super::steering::{Formula, Steering};
 use super::{Ports, Reader, Terms};
 use crate::clause::Admit;
-use crate::control::{Control, Setting};
-use crate::data::{Name, Stamp, Value};
+use crate::control::Setting;
+use crate::data::{Name, Value};
 use crate::expr::Moment;
 use crate::plan::{Bridge, Clause, Flow, Plan, Query, Tap};
 use crate::port::Term;
@@ -137,11 +137,11 @@ impl Wiring {
     /// Fails if a loop would close when the variables `changed` do. `values` has the [levers](Wiring::levers) as they
     /// would then be. Terms that have not been worked out yet are taken to start as well.
     pub fn foresee(&mut self, values: &[Setting], changed: &[&Name]) -> Result<(), String> {
-        let (mut control, stamp, mut settings) = (Control::default(), Stamp::default(), Vec::new());
-        control.restore(values);
-        let moment = Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 };
+        let mut settings = Vec::new();
         for (formula, changed) in self.fired(changed) {
-            settings.extend(formula.settings(changed, &moment, &self.terms.ports, &self.terms)?);
+            settings.extend(Moment::assuming(values, |moment| {
+                formula.settings(changed, moment, &self.terms.ports, &self.terms)
+            })?);
         }
         let undo = self.terms.try_apply(&settings)?;
         self.terms.apply(&undo);
@@ -168,13 +168,12 @@ impl Wiring {
         let gone = self.terms.ports.keys().filter(|(term, key)| !ports.has(*term, key));
         let mut settings: Vec<_> = gone.map(|(term, key)| term.setting(key, None)).collect();
         settings.sort();
-        let (control, stamp) = (Control::default(), Stamp::default());
-        let moment = Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 };
+
         for formula @ Formula { term, key, .. } in declared {
             let before = self.declared.get(&(*term, key.clone()));
             if before.map_or_else(|| self.terms.get(*term, key).is_null(), |before| before != formula) {
-                let constant =
-                    formula.variables().is_empty().then(|| formula.settings(&[], &moment, ports, &self.terms).ok());
+                let start = || Moment::assuming(&[], |moment| formula.settings(&[], moment, ports, &self.terms).ok());
+                let constant = formula.variables().is_empty().then(start);
                 settings.extend(constant.flatten().unwrap_or_else(|| ports.assign(*term, key, None)));
             }
         }

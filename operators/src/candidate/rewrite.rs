@@ -154,7 +154,5 @@ impl Rewriter<'_> {
 }
 
 fn reads_any(expr: &Expr, variables: &HashSet<Name>) -> bool {
-    let mut names = Vec::new();
-    expr.add_variables(&mut names);
-    names.iter().any(|name| variables.contains(name))
+    expr.has(|part| matches!(part, Expr::Variable(name, _) if variables.contains(name)))
 }

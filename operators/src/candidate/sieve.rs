@@ -12,7 +12,7 @@ use super::{Span, instance_of, span_of};
 use crate::clause::Filter;
 use crate::control::Scope;
 use crate::data::{Batch, Cell, Column, Name, Needs, StampRef, Value};
-use crate::expr::{Comparison, Expr, Nulls};
+use crate::expr::{Comparison, Expr, Nulls, variables};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::Clause;
 use crate::rules::{Derived, Follower};
@@ -87,8 +87,7 @@ impl Clause for Sieve {
     }
 
     fn start(self: Arc<Self>) -> Box<dyn Operator> {
-        let mut variables = Vec::new();
-        self.bound.add_variables(&mut variables);
+        let variables = variables([&self.bound]);
         let follower = Follower::new(variables.clone());
         Box::new(Sifter { sieve: self, variables, follower, ladders: Ladders::default() })
     }

@@ -10,7 +10,6 @@ mod ordered;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::candidate::Candidates;
 use crate::data::{Batch, Cell, Column, ColumnBuilder, Each, Name, Stamp, StampRef, Value};
 use ordered::Ordered;
 
@@ -299,8 +298,8 @@ impl Control {
     }
 
     /// Takes the instances of some variables to be candidates.
-    pub(crate) fn vary(&mut self, Candidates { count, variables, .. }: &Candidates) {
-        variables.iter().for_each(|name| self.variables.entry(name.clone()).or_default().candidates = *count);
+    pub(crate) fn vary(&mut self, count: u32, variables: &hashbrown::HashSet<Name>) {
+        variables.iter().for_each(|name| self.variables.entry(name.clone()).or_default().candidates = count);
     }
 
     /// Forgets variables. A name that ends in a dot stands for all that start with it.

@@ -18,6 +18,11 @@ pub fn key_hash(instance: u32, key: Cell<'_>) -> u64 {
     mix(content ^ (u64::from(instance) << 32))
 }
 
+/// Hashes a key of several parts.
+pub(crate) fn tuple_hash<'a>(parts: impl Iterator<Item = Cell<'a>>) -> u64 {
+    parts.fold(0, |hash: u64, part| hash.rotate_left(23) ^ key_hash(0, part))
+}
+
 /// The worker, out of `peers`, that owns the key group of a hash.
 #[inline]
 pub fn owner(hash: u64, peers: usize) -> usize {

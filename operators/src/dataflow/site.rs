@@ -97,7 +97,7 @@ impl Site {
         drop(old);
         self.control.forget(forgotten);
         self.control.restore(&snapshot.settings);
-        self.control.vary(&graph.candidates);
+        self.control.vary(graph.candidates.count, &graph.candidates.variables);
         self.always = vec![Vec::new(); graph.stages];
         for (index, unit) in graph.units.iter().enumerate() {
             if unit.nodes.iter().any(|&node| graph.nodes[node].clause.always_runs()) {

@@ -17,6 +17,7 @@ use super::site::Site;
 use super::{Failed, Rendering};
 use crate::control::Change;
 use crate::data::Batch;
+use crate::operator::panic_message;
 
 /// What the engine tells a worker. Every worker gets the same sequence, but for its share of the input.
 pub(super) enum Order {
@@ -45,10 +46,8 @@ impl Crew {
     pub fn work(self) {
         // Epochs that wait in the queue keep their seats until the failure is known.
         let (gate, _queue) = (self.gate.clone(), self.orders.clone());
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.run())).unwrap_or_else(|panic| {
-            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Failed(format!("a worker panicked: {}", message.unwrap_or("no message"))))
-        });
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.run()))
+            .unwrap_or_else(|panic| Err(Failed(format!("a worker panicked: {}", panic_message(&*panic)))));
         if let Err(failed) = outcome {
             gate.fail(failed);
         }

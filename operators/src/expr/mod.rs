@@ -4,6 +4,7 @@
 
 mod compare;
 pub mod function;
+mod inspect;
 mod row;
 mod vector;
 
@@ -12,10 +13,11 @@ use std::sync::Arc;
 
 pub use compare::{Comparison, Nulls};
 pub use function::Function;
+pub use inspect::variables;
 pub use row::Moment;
 pub use vector::Failures;
 
-use crate::data::{Json, Name, Needs, Row, Value};
+use crate::data::{Json, Name, Row, Value};
 
 /// An expression. Logic is three-valued, and reads anything but a boolean as null.
 #[derive(Clone, Debug, PartialEq)]
@@ -98,23 +100,6 @@ impl Expr {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         visit(self);
         self.children().iter().for_each(|child| child.walk(visit));
-    }
-
-    /// Adds the fields that this reads to `needs`.
-    pub fn add_needs(&self, needs: &mut Needs) {
-        self.walk(&mut |expr| match expr {
-            Expr::Field(name) => drop(needs.fields.insert(name.clone())),
-            Expr::Closure(_) => needs.all = true,
-            _ => {}
-        });
-    }
-
-    /// Adds the variables that this reads to `names`, unless they are there.
-    pub fn add_variables(&self, names: &mut Vec<Name>) {
-        self.walk(&mut |expr| match expr {
-            Expr::Variable(name, _) if !names.contains(name) => names.push(name.clone()),
-            _ => {}
-        });
     }
 }
 

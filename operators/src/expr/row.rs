@@ -20,6 +20,15 @@ pub struct Moment<'a> {
     pub now: i64,
 }
 
+impl Moment<'_> {
+    /// Calls `evaluate` outside any run: only these variables are set, and the clock has not started.
+    pub(crate) fn assuming<T>(settings: &[Setting], evaluate: impl FnOnce(&Moment<'_>) -> T) -> T {
+        let (mut control, stamp) = (Control::default(), Stamp::default());
+        control.restore(settings);
+        evaluate(&Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 })
+    }
+}
+
 impl Expr {
     /// The value at `moment`, for a row whose fields `field` gives; or why there is none.
     pub fn eval_row(&self, moment: &Moment<'_>, field: &dyn Fn(&str) -> Value) -> Result<Value, String> {
@@ -60,15 +69,12 @@ impl Expr {
     /// The value when a variable has a value, for every key; none if it depends on anything else.
     pub fn given(&self, variable: Option<(&Name, &Value)>) -> Option<Result<Value, String>> {
         self.follows_only(variable.map(|(name, _)| name)).then(|| {
-            let (mut control, stamp) = (Control::default(), Stamp::default());
-            if let Some((name, value)) = variable {
-                control.restore(&[Setting {
-                    variable: name.clone(),
-                    scope: Scope::default(),
-                    value: Some(value.clone()),
-                }]);
-            }
-            self.eval_row(&Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 }, &|_| Value::Null)
+            let set = |(name, value): (&Name, &Value)| Setting {
+                variable: name.clone(),
+                scope: Scope::default(),
+                value: Some(value.clone()),
+            };
+            Moment::assuming(variable.map(set).as_slice(), |moment| self.eval_row(moment, &|_| Value::Null))
         })
     }
 
@@ -82,7 +88,6 @@ impl Expr {
 
     /// The value for a row whose fields `field` gives, where no variable is set and the clock has not started.
     pub fn eval_alone(&self, field: &dyn Fn(&str) -> Value) -> Result<Value, String> {
-        let (control, stamp) = (Control::default(), Stamp::default());
-        self.eval_row(&Moment { control: &control, stamp: stamp.borrow(), instance: 0, now: 0 }, field)
+        Moment::assuming(&[], |moment| self.eval_row(moment, field))
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Name, Needs, Shape};
-use crate::expr::Expr;
+use crate::expr::{Expr, variables};
 use crate::operator::Operator;
 use crate::port::OwnPorts;
 
@@ -26,9 +26,7 @@ pub trait Clause: Any + Debug + Send + Sync {
 
     /// The variables that it reads.
     fn reads(&self) -> Vec<Name> {
-        let mut names = Vec::new();
-        self.expressions().iter().for_each(|expr| expr.add_variables(&mut names));
-        names
+        variables(self.expressions())
     }
 
     /// The variables that it changes.

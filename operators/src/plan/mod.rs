@@ -140,6 +140,11 @@ impl Flow {
         clauses
     }
 
+    /// The variables that its clauses read.
+    pub fn variables(&self) -> Vec<Name> {
+        self.clauses().iter().flat_map(|clause| clause.reads()).collect()
+    }
+
     /// Replaces each clause for which `replacement` gives another.
     pub fn replace_clauses(&mut self, replacement: &impl Fn(&dyn Clause) -> Option<Arc<dyn Clause>>) {
         if let Flow::Apply(clause, inputs) = self {

@@ -10,8 +10,8 @@ use std::ops::Range;
 
 use hashbrown::{HashMap, HashTable};
 
-use super::intervals::{Interval, Intervals, Point, coordinate};
-use crate::data::{Cell, Column, Value, key_hash};
+use super::intervals::{Interval, Intervals, coordinate, point};
+use crate::data::{Cell, Column, Sortable, Value, tuple_hash};
 use crate::expr::Comparison;
 
 /// Rules that differ only in the bounds of their tests. Null matches nothing, as a subject or as a bound.
@@ -21,7 +21,7 @@ pub struct RuleIndex {
     bounds: HashMap<u32, Vec<Value>>,
     buckets: HashTable<Bucket>,
     /// How many intervals start at each point. A row below the first matches nothing.
-    starts: BTreeMap<Point, usize>,
+    starts: BTreeMap<Sortable, usize>,
 }
 
 /// The part that each test plays.
@@ -84,10 +84,6 @@ impl Layout {
     }
 }
 
-fn hash_of<'a>(key: impl Iterator<Item = Cell<'a>>) -> u64 {
-    key.fold(0, |hash: u64, cell| hash.rotate_left(23) ^ key_hash(0, cell))
-}
-
 impl Bucket {
     fn is_for<'a>(&self, key: impl Iterator<Item = Cell<'a>>) -> bool {
         self.key.iter().zip(key).all(|(own, cell)| own.cell() == cell)
@@ -112,11 +108,11 @@ impl RuleIndex {
             return;
         }
         let (key, interval) = (self.layout.key(&bounds), self.layout.interval(&bounds));
-        let hash = hash_of(key.clone());
+        let hash = tuple_hash(key.clone());
         let entry = self.buckets.entry(hash, |bucket| bucket.is_for(key.clone()), |bucket| bucket.hash);
         let new = || Bucket { hash, key: key.map(Cell::to_value).collect(), intervals: Intervals::default() };
         entry.or_insert_with(new).get_mut().intervals.insert(rule, interval);
-        *self.starts.entry(Point::new(interval.start)).or_default() += 1;
+        *self.starts.entry(point(interval.start)).or_default() += 1;
         self.bounds.insert(rule, bounds);
     }
 
@@ -124,13 +120,13 @@ impl RuleIndex {
     pub fn remove(&mut self, rule: u32) {
         let Some(bounds) = self.bounds.remove(&rule) else { return };
         let (key, interval) = (self.layout.key(&bounds), self.layout.interval(&bounds));
-        if let Ok(mut bucket) = self.buckets.find_entry(hash_of(key.clone()), |bucket| bucket.is_for(key.clone())) {
+        if let Ok(mut bucket) = self.buckets.find_entry(tuple_hash(key.clone()), |bucket| bucket.is_for(key.clone())) {
             bucket.get_mut().intervals.remove(rule, interval);
             if bucket.get().intervals.is_empty() {
                 bucket.remove();
             }
         }
-        let start = Point::new(interval.start);
+        let start = point(interval.start);
         match self.starts.get_mut(&start) {
             Some(count) if *count > 1 => *count -= 1,
             _ => drop(self.starts.remove(&start)),
@@ -151,7 +147,7 @@ impl RuleIndex {
         let mut rules = Vec::new();
         let mut probe = |row: usize| {
             let key = equalities.iter().map(|&test| subjects[tests[test].0].cell(row));
-            let Some(bucket) = self.buckets.find(hash_of(key.clone()), |bucket| bucket.is_for(key.clone())) else {
+            let Some(bucket) = self.buckets.find(tuple_hash(key.clone()), |bucket| bucket.is_for(key.clone())) else {
                 return;
             };
             let cell = ranged.map_or(Cell::Int(0), |column| column.cell(row));
@@ -164,7 +160,7 @@ impl RuleIndex {
             rules.sort_unstable();
             rules.drain(..).for_each(|rule| found(row as u32, rule));
         };
-        match ranged.and_then(|column| reaching(&column.slice(rows.clone()), *sign, lowest.value())) {
+        match ranged.and_then(|column| reaching(&column.slice(rows.clone()), *sign, lowest.float())) {
             Some(flags) => flags.true_rows(rows.len()).iter().for_each(|&row| probe(rows.start + row as usize)),
             None => rows.for_each(probe),
         }

@@ -5,28 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::data::Cell;
+use crate::data::{Cell, Sortable};
 
 /// The bits of a float that hold its exponent.
 const EXPONENT: u64 = 0x7FF << 52;
 
-/// A float as an integer with the same order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Point(i64);
-
-impl Point {
-    pub fn new(float: f64) -> Point {
-        // Adding zero turns -0 into 0.
-        Point(Point::flip((float + 0.0).to_bits() as i64))
-    }
-
-    pub fn value(self) -> f64 {
-        f64::from_bits(Point::flip(self.0) as u64)
-    }
-
-    fn flip(bits: i64) -> i64 {
-        if bits < 0 { bits ^ i64::MAX } else { bits }
-    }
+/// A float as a key. Adding zero turns -0 into 0.
+pub(super) fn point(float: f64) -> Sortable {
+    Sortable::new(float + 0.0)
 }
 
 /// A finite float for a value that has an order. A greater value of the same kind never gets a smaller one.
@@ -68,7 +54,7 @@ pub(super) struct Intervals {
 #[derive(Debug)]
 struct Lane {
     reach: f64,
-    by_start: BTreeMap<(Point, u32), Interval>,
+    by_start: BTreeMap<(Sortable, u32), Interval>,
 }
 
 impl Intervals {
@@ -78,12 +64,12 @@ impl Intervals {
             self.lanes.push(Lane { reach, by_start: BTreeMap::new() });
             self.lanes.len() - 1
         });
-        self.lanes[lane].by_start.insert((Point::new(interval.start), rule), interval);
+        self.lanes[lane].by_start.insert((point(interval.start), rule), interval);
     }
 
     pub fn remove(&mut self, rule: u32, interval: Interval) {
         self.lanes.retain_mut(|lane| {
-            lane.by_start.remove(&(Point::new(interval.start), rule));
+            lane.by_start.remove(&(point(interval.start), rule));
             !lane.by_start.is_empty()
         });
     }
@@ -96,7 +82,7 @@ impl Intervals {
     #[inline]
     pub fn around(&self, at: f64, mut found: impl FnMut(u32, bool)) {
         for Lane { reach, by_start } in &self.lanes {
-            let near = by_start.range((Point::new((at - reach).next_down()), 0)..);
+            let near = by_start.range((point((at - reach).next_down()), 0)..);
             for (&(_, rule), interval) in near.take_while(|(_, interval)| interval.start <= at) {
                 if at <= interval.end {
                     found(rule, interval.numeric && interval.start < at && at < interval.end);

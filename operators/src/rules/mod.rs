@@ -6,6 +6,7 @@
 mod follower;
 mod index;
 mod intervals;
+mod preparation;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -13,10 +14,11 @@ use std::sync::Arc;
 
 pub use follower::{Derived, Follower};
 pub use index::RuleIndex;
+pub use preparation::Preparation;
 
 use crate::control::Scope;
 use crate::data::{Batch, Column, Each, Name, Needs, StampRef, Value};
-use crate::expr::{Comparison, Expr, Failures, list};
+use crate::expr::{Comparison, Expr, Failures, list, variables};
 use crate::operator::{Context, Effects, Operator};
 use crate::plan::{Clause, Rekey};
 
@@ -50,46 +52,11 @@ pub struct Test {
     pub bound: Expr,
 }
 
-/// A filter or an assignment that is part of another clause.
-#[derive(Clone, Debug)]
-pub enum Preparation {
-    /// Leaves out the rows for which this is not true.
-    Keep(Expr),
-    /// Assigns a field.
-    Set(Name, Expr),
-}
-
-impl Preparation {
-    /// The field that it assigns, if any.
-    pub fn field(&self) -> Option<&Name> {
-        if let Preparation::Set(name, _) = self { Some(name) } else { None }
-    }
-
-    fn expr(&self) -> &Expr {
-        let (Preparation::Keep(expr) | Preparation::Set(_, expr)) = self;
-        expr
-    }
-
-    fn apply(&self, batch: Batch, context: &Context<'_>, effects: &mut Effects) -> Batch {
-        let (mut batch, mut values) = context.evaluate(batch, [self.expr()], effects);
-        let Some(name) = self.field() else {
-            let rows = values[0].true_rows(batch.len());
-            return batch.keep(&rows);
-        };
-        batch.set(name, values.swap_remove(0));
-        batch
-    }
-}
-
 impl Clause for Rules {
     fn describe(&self) -> String {
         let test = |test: &Test| format!("{} {} {}", test.subject, test.comparison.symbol(), test.bound);
         let indexed = if self.tests.is_empty() { "" } else { ", indexed on " };
-        let step = |step: &Preparation| match step {
-            Preparation::Keep(condition) => format!("; filter {condition}"),
-            Preparation::Set(name, value) => format!("; map {value} as {name}"),
-        };
-        let steps: String = self.preparations.iter().map(step).collect();
+        let steps: String = self.preparations.iter().map(|step| format!("; {step}")).collect();
         format!("for each running rule{indexed}{}{steps}", list(self.tests.iter().map(test)))
     }
 
@@ -102,9 +69,8 @@ impl Clause for Rules {
             })
         };
         let index = RuleIndex::new(self.tests.iter().map(|test| (subject_of(test), test.comparison)).collect());
-        let mut indexed = vec![self.lifetime.clone()];
-        self.tests.iter().for_each(|test| test.bound.add_variables(&mut indexed));
-        let follower = Follower::new(indexed);
+        let bounds = variables(self.tests.iter().map(|test| &test.bound));
+        let follower = Follower::new([vec![self.lifetime.clone()], bounds].concat());
         let instances = Instances { clause: self, index, running: BTreeSet::new(), unindexed: BTreeSet::new() };
         Box::new(Matcher { subjects, follower, instances })
     }
@@ -118,9 +84,7 @@ impl Clause for Rules {
     }
 
     fn reads(&self) -> Vec<Name> {
-        let mut names = vec![self.lifetime.clone()];
-        self.expressions().iter().for_each(|expr| expr.add_variables(&mut names));
-        names
+        [vec![self.lifetime.clone()], variables(self.expressions())].concat()
     }
 
     fn needs(&self, _port: usize, after: &Needs) -> Needs {

@@ -19,7 +19,7 @@ use super::input::{Input, Table};
 use super::render::Builder;
 use super::tally::Tally;
 use super::{Measure, Row, View, canonical};
-use crate::data::{Column, key_hash};
+use crate::data::{Column, tuple_hash};
 
 /// How many rows and keys may gather before the worker runs.
 const MOST_GATHERED: usize = 1 << 15;
@@ -71,7 +71,7 @@ impl Summary {
     fn gather(&mut self, columns: &[Column], len: usize, diff: isize) -> usize {
         let ((keys, arguments), known) = (columns.split_at(columns.len() - self.measures.len()), self.gathered.len());
         for row in 0..len {
-            let hash = keys.iter().fold(0, |hash: u64, key| hash.rotate_left(23) ^ key_hash(0, key.cell(row)));
+            let hash = tuple_hash(keys.iter().map(|key| key.cell(row)));
             let is_own = |(_, key, _): &(u64, Row, Tally)| key.iter().zip(keys).all(|(a, b)| a.cell() == b.cell(row));
             let entry = self.gathered.entry(hash, is_own, |(hash, ..)| *hash);
             let (_, _, tally) = entry.or_insert_with(|| (hash, row_of(keys, row), Tally::default())).into_mut();

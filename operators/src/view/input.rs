@@ -7,11 +7,12 @@ use hashbrown::HashMap;
 
 use super::circuit::Circuit;
 use super::retained::{Retained, Rows, Segment};
-use super::{Relation, Retention, Row, Step, Stream, TIME, Test, canonical};
+use super::{Relation, Retention, Row, Stream, TIME, Test, canonical};
 use crate::control::Scope;
 use crate::data::{Batch, Buffer, Cell, Column, Name, StampRef, Value};
 use crate::expr::{Expr, Nulls};
 use crate::operator::{Context, Effects};
+use crate::rules::Preparation;
 
 /// The variables that a view reads, with their values.
 #[derive(Clone, Default)]
@@ -21,14 +22,14 @@ pub(super) struct Options {
 }
 
 impl Options {
-    fn fill(&self, step: &Step) -> Step {
+    fn fill(&self, step: &Preparation) -> Preparation {
         let value = |name: &Name| self.names.iter().zip(&self.values).find(|(known, _)| *known == name);
         step.with_variables(|name| Expr::Literal(value(name).map(|(_, value)| value.clone()).into()))
     }
 
     /// The value of an expression that reads no field.
     pub fn evaluate(&self, expr: &Expr) -> Result<Value, String> {
-        self.fill(&Step::Keep(expr.clone())).expr().eval_alone(&|_| Value::Null)
+        self.fill(&Preparation::Keep(expr.clone())).expr().eval_alone(&|_| Value::Null)
     }
 }
 
@@ -38,7 +39,7 @@ struct Sieve {
     /// The value of each test's bound, or why it has none. No row passes that test then.
     bounds: Vec<Result<Value, String>>,
     /// The steps, with values in place of their variables.
-    steps: Vec<Step>,
+    steps: Vec<Preparation>,
     fields: Vec<Name>,
     inlet: usize,
 }
@@ -58,18 +59,8 @@ impl Sieve {
             batch = batch.keep(&passing);
         }
         let mut effects = Effects::default();
-        for step in &self.steps {
-            let column;
-            (batch, column) = context.evaluate(batch, [step.expr()], &mut effects);
-            effects.rejections.drain(..).for_each(|rejection| circuit.faults.add(rejection.cause, diff));
-            match step {
-                Step::Set(name, _) => batch.set(name, column[0].clone()),
-                Step::Keep(_) => {
-                    let kept = column[0].true_rows(batch.len());
-                    batch = batch.keep(&kept);
-                }
-            }
-        }
+        let batch = self.steps.iter().fold(batch, |batch, step| step.apply(batch, context, &mut effects));
+        effects.rejections.into_iter().for_each(|rejection| circuit.faults.add(rejection.cause, diff));
         let columns: Vec<_> = self.fields.iter().map(|name| batch.column(name)).collect();
         circuit.feed(self.inlet, &columns, &batch.positions, diff);
     }
@@ -86,7 +77,7 @@ impl Sieve {
 /// A stream.
 pub(super) struct Input {
     /// The steps as they are written.
-    steps: Vec<Step>,
+    steps: Vec<Preparation>,
     sieve: Sieve,
     pub retained: Retained,
     /// The time of the newest row, if rows have their own.

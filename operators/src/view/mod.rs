@@ -34,10 +34,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use rank::Direction;
-pub use relation::{Group, Join, Measure, Relation, Retention, Source, Step, Stream, Test, Top};
+pub use relation::{Group, Join, Measure, Relation, Retention, Source, Stream, Test, Top};
 
 use crate::data::{Name, Needs, Shape, Value};
-use crate::expr::{Expr, list};
+use crate::expr::{Expr, list, variables};
 use crate::operator::Operator;
 use crate::plan::{Clause, Layout};
 
@@ -79,9 +79,7 @@ pub struct Contents {
 impl View {
     /// The variables that its expressions read.
     fn options(&self) -> Vec<Name> {
-        let mut names = Vec::new();
-        self.expressions().iter().for_each(|expr| expr.add_variables(&mut names));
-        names
+        variables(self.expressions())
     }
 }
 

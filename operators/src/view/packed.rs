@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::data::{Cell, Column};
+use crate::data::{Cell, Column, Sortable};
 
 /// The most rows in a packed column, so that two bytes can number them.
 pub(super) const MOST_ROWS: usize = 1 << 16;
@@ -69,29 +69,22 @@ impl Packed {
 
     /// The numbers of its `len` rows, in the [total order](Cell::total_order) of their values.
     pub fn order(&self, len: usize) -> Vec<u16> {
-        let by = |keys: &mut dyn Iterator<Item = u64>| {
+        let by = |keys: &mut dyn Iterator<Item = i64>| {
             let mut keyed: Vec<_> = keys.zip(0..=u16::MAX).collect();
             keyed.sort_unstable_by_key(|(key, _)| *key);
             keyed.iter().map(|(_, row)| *row).collect()
         };
         match self {
             Packed::Offsets(_, offsets) => by(&mut offsets.iter().map(|&offset| offset.into())),
-            Packed::Plain(Column::Int(ints)) => by(&mut ints.iter().map(|&int| int as u64 ^ 1 << 63)),
-            Packed::Plain(Column::Float(floats)) => by(&mut floats.iter().map(|&float| ordered_bits(float))),
+            Packed::Plain(Column::Int(ints)) => by(&mut ints.iter().copied()),
+            Packed::Plain(Column::Float(floats)) => {
+                by(&mut floats.iter().map(|&float| if float.is_nan() { i64::MAX } else { Sortable::new(float).0 }))
+            }
             _ => {
                 let mut rows: Vec<_> = (0..len).map(|row| row as u16).collect();
                 rows.sort_unstable_by(|&a, &b| self.cell(a.into()).total_order(self.cell(b.into())));
                 rows
             }
         }
-    }
-}
-
-/// Bits that compare as the floats do, with NaN last.
-fn ordered_bits(float: f64) -> u64 {
-    match float {
-        _ if float.is_nan() => u64::MAX,
-        _ if float.is_sign_negative() => !float.to_bits(),
-        _ => float.to_bits() | 1 << 63,
     }
 }

@@ -6,6 +6,7 @@ use super::Direction;
 use crate::aggregate::Aggregator;
 use crate::data::{Name, Value};
 use crate::expr::{Comparison, Expr, list};
+use crate::rules::Preparation;
 
 /// The rows of a source, after some steps.
 #[derive(Clone, Debug)]
@@ -13,7 +14,7 @@ pub struct Relation {
     /// Where the rows come from.
     pub source: Source,
     /// What is done to each. A row for which a step fails is left out.
-    pub steps: Vec<Step>,
+    pub steps: Vec<Preparation>,
     /// The fields that are left at the end, in order. One may be there twice.
     pub fields: Vec<Name>,
 }
@@ -35,15 +36,6 @@ pub enum Source {
     Group(Box<Group>),
     /// The first rows in an order.
     Top(Box<Top>),
-}
-
-/// Something that is done to each row.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// Leaves out the rows for which this is not true.
-    Keep(Expr),
-    /// Assigns a field.
-    Set(Name, Expr),
 }
 
 /// The retained rows of a stream that pass some tests.
@@ -85,7 +77,7 @@ pub struct Join {
     /// How many fields at the start of both sides must be equal, and not null.
     pub keys: usize,
     /// What a pair must meet besides.
-    pub conditions: Vec<Step>,
+    pub conditions: Vec<Preparation>,
     /// For each side, whether its rows without a partner are kept.
     pub outer: [bool; 2],
 }
@@ -121,29 +113,6 @@ pub struct Top {
     pub offset: Expr,
     /// How many rows to keep; null for all. It reads no field.
     pub limit: Expr,
-}
-
-impl Step {
-    /// Its expression.
-    pub fn expr(&self) -> &Expr {
-        let (Step::Keep(expr) | Step::Set(_, expr)) = self;
-        expr
-    }
-
-    /// This step with something else in place of each variable.
-    pub(super) fn with_variables(&self, replacement: impl Fn(&Name) -> Expr) -> Step {
-        let mut step = self.clone();
-        let (Step::Keep(expr) | Step::Set(_, expr)) = &mut step;
-        expr.replace(&|part| if let Expr::Variable(name, _) = part { Some(replacement(name)) } else { None });
-        step
-    }
-}
-
-/// The variables that some steps read.
-pub(super) fn variables_of(steps: &[Step]) -> Vec<Name> {
-    let mut names = Vec::new();
-    steps.iter().for_each(|step| step.expr().add_variables(&mut names));
-    names
 }
 
 impl Group {
@@ -221,14 +190,14 @@ impl Relation {
     }
 
     /// Its steps, after the conditions of its join if it is one.
-    fn all_steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
+    fn all_steps(&self) -> impl DoubleEndedIterator<Item = &Preparation> {
         let conditions = if let Source::Join(join) = &self.source { &join.conditions[..] } else { &[] };
         conditions.iter().chain(&self.steps)
     }
 
     /// Its own expressions, without those of its inputs.
     pub(super) fn expressions(&self) -> Vec<&Expr> {
-        let mut expressions: Vec<_> = self.all_steps().map(Step::expr).collect();
+        let mut expressions: Vec<_> = self.all_steps().map(Preparation::expr).collect();
         match &self.source {
             Source::Stream(stream) => expressions.extend(stream.tests.iter().map(|test| &test.bound)),
             Source::Top(top) => expressions.extend([&top.offset, &top.limit]),
@@ -241,11 +210,8 @@ impl Relation {
     pub(super) fn explain(&self, depth: usize, text: &mut String) {
         let margin = "  ".repeat(depth);
         for step in self.all_steps().rev() {
-            _ = match step {
-                Step::Keep(condition) => write!(text, "\n{margin}filter {condition}"),
-                Step::Set(name, value) => write!(text, "\n{margin}map {value} as {name}"),
-            };
-            if !variables_of(std::slice::from_ref(step)).is_empty() {
+            _ = write!(text, "\n{margin}{step}");
+            if step.expr().reads_variables() {
                 text.push_str(": a change re-evaluates every row that gets here");
             }
         }

@@ -10,13 +10,13 @@ use timely::dataflow::operators::vec::Map;
 use super::circuit::{Faults, Inlet, Summary};
 use super::input::{Input, Options, Table};
 use super::rank::first_rows;
-use super::relation::variables_of;
 use super::tally::Tally;
-use super::{Direction, Group, Join, Measure, Relation, Row, Source, Step, Top, canonical};
+use super::{Direction, Group, Join, Measure, Relation, Row, Source, Top, canonical};
 use crate::aggregate::Aggregator;
 use crate::data::{Cell, Name, Value};
-use crate::expr::Expr;
+use crate::expr::{Expr, variables};
 use crate::relational::frame_length;
+use crate::rules::Preparation;
 
 type Rows<'s> = VecCollection<'s, u64, Row, isize>;
 type Tallies<'s> = VecCollection<'s, u64, Row, Tally>;
@@ -121,20 +121,18 @@ impl<'s> Builder<'s> {
     }
 
     /// Takes rows that have the fields `names` through steps, and leaves the `wanted` fields.
-    fn steps(&self, mut rows: Rows<'s>, mut names: Vec<Name>, steps: &[Step], wanted: &[Name]) -> Rows<'s> {
+    fn steps(&self, mut rows: Rows<'s>, mut names: Vec<Name>, steps: &[Preparation], wanted: &[Name]) -> Rows<'s> {
         if steps.is_empty() && names == wanted {
             return rows;
         }
-        let variables = variables_of(steps);
+        let variables = variables(steps.iter().map(Preparation::expr));
         if !variables.is_empty() {
             let values = self.steps(self.options.clone(), self.variables.clone(), &[], &variables);
             rows = pair([rows, values], 0);
             names.extend(variables);
         }
         let steps: Vec<_> = steps.iter().map(|step| step.with_variables(|name| Expr::Field(name.clone()))).collect();
-        names.extend(
-            steps.iter().filter_map(|step| if let Step::Set(name, _) = step { Some(name.clone()) } else { None }),
-        );
+        names.extend(steps.iter().filter_map(Preparation::field).cloned());
         let places: Vec<_> = wanted.iter().map(|name| names.iter().rposition(|known| known == name)).collect();
         let faults = self.faults.clone();
         convert(rows, move |mut row: Row, diff| {
@@ -142,8 +140,8 @@ impl<'s> Builder<'s> {
                 let field = |name: &str| names[..row.len()].iter().rposition(|it| it == name).map(|it| row[it].clone());
                 let value = step.expr().eval_alone(&|name| field(name).into());
                 match (step, value.map_err(|cause| faults.add(cause, diff)).ok()?) {
-                    (Step::Keep(_), verdict) => verdict.cell().is_true().then_some(())?,
-                    (Step::Set(..), value) => row.push(canonical(value)),
+                    (Preparation::Keep(_), verdict) => verdict.cell().is_true().then_some(())?,
+                    (Preparation::Set(..), value) => row.push(canonical(value)),
                 }
             }
             Some((places.iter().map(|place| place.map(|place| row[place].clone()).into()).collect::<Row>(), diff))

@@ -5,7 +5,6 @@
 use weir_operators::expr::Expr;
 
 use super::{Binding, Demand};
-use crate::sql::build::{reads_rows, reads_variables};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::ColumnDef;
 use crate::sql::relation::Typed;
@@ -109,7 +108,7 @@ impl Binding<'_> {
 
     /// Refuses the values of variables for which a conversion fails.
     fn must_convert(&mut self, expr: &Expr) {
-        if matches!(expr, Expr::Call(..)) && reads_variables(expr) && !reads_rows(expr) {
+        if matches!(expr, Expr::Call(..)) && expr.reads_variables() && !expr.reads_rows() {
             self.demands.push(Demand(expr.clone(), None));
         }
     }

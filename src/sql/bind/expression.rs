@@ -6,7 +6,7 @@ use weir_operators::expr::function::sql::{IN_SORTED, text};
 use weir_operators::expr::{Comparison, Expr};
 
 use super::{Binder, Scope};
-use crate::sql::build::{NULL, call, choose, connect, literal, named, negate, same};
+use crate::sql::build::{NULL, call, choose, literal, named, negate, same};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::Typed;
 use crate::sql::syntax::query::name;
@@ -134,7 +134,7 @@ impl Binder<'_, '_> {
     fn chain(&mut self, tree: &Tree, connective: &BinaryOperator, scope: &mut Scope<'_>) -> Outcome<Typed> {
         let parts = terms(tree, connective).into_iter().map(|part| self.condition(part, scope));
         let connective = if *connective == BinaryOperator::And { Expr::And } else { Expr::Or };
-        Ok(boolean(connect(parts.collect::<Outcome<_>>()?, connective).unwrap_or(NULL)))
+        Ok(boolean(Expr::connect(parts.collect::<Outcome<_>>()?, connective).unwrap_or(NULL)))
     }
 
     fn in_list(&mut self, tree: &Tree, items: &[Tree], scope: &mut Scope<'_>) -> Outcome<Expr> {
@@ -155,7 +155,7 @@ impl Binder<'_, '_> {
                 items.sort();
                 call(&IN_SORTED, [value.expr, literal(items)])
             }
-            None => connect(tests, Expr::Or).unwrap_or(literal(false)),
+            None => Expr::connect(tests, Expr::Or).unwrap_or(literal(false)),
         })
     }
 

@@ -8,7 +8,7 @@ use weir_operators::relational::{Frame, Join, Partners, ROWTIME, Timed, Timing};
 use super::expression::terms;
 use super::from::Item;
 use super::{Binder, Binding, Scope};
-use crate::sql::build::{NULL, all, conjuncts, field, has, literal, named, negate, reads_only, reads_variables, same};
+use crate::sql::build::{NULL, field, literal, named, negate, same};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::{Column, Relation, Step, Typed};
 use crate::sql::syntax::query::name;
@@ -47,7 +47,7 @@ impl Binder<'_, '_> {
             JoinConstraint::On(tree) => {
                 let timing = sides[0].timing.clone().xor(sides[1].timing.clone());
                 conditions =
-                    conjuncts(self.condition(tree, &mut Scope { columns: &columns, timing, ..Scope::default() })?);
+                    self.condition(tree, &mut Scope { columns: &columns, timing, ..Scope::default() })?.conjuncts();
             }
             JoinConstraint::None if matches!(operator, CrossJoin(_)) => {}
             constraint => {
@@ -91,21 +91,21 @@ fn thinned(item: Item, is_outer: bool, conditions: &mut Vec<Expr>) -> Item {
         || frame.as_ref().is_some_and(|frame| !frame.range)
         || relation.timing.as_ref().is_some_and(|timing| timing.own);
     let is_plain =
-        |condition: &Expr| !has(condition, |part| matches!(part, Expr::Call(..) | Expr::Variable(..) | Expr::Now));
+        |condition: &Expr| !condition.has(|part| matches!(part, Expr::Call(..) | Expr::Variable(..) | Expr::Now));
     let own = conditions.extract_if(.., |condition| {
-        !matters && is_plain(condition) && reads_only(condition, |name| relation.has_field(name))
+        !matters && is_plain(condition) && condition.reads_only(|name| relation.has_field(name))
     });
-    let filter = all(own.collect()).map(Step::Filter);
+    let filter = Expr::all(own.collect()).map(Step::Filter);
     Item { relation: filter.into_iter().fold(relation, Relation::then), frame }
 }
 
 /// Takes out of `conditions` the equalities between something of the first side and something of the second.
 pub fn take_keys(conditions: &mut Vec<Expr>, is_second: impl Fn(&Name) -> bool + Copy) -> Vec<(Expr, Expr)> {
     let is_of = |expr: &Expr, second: bool| {
-        let is_steady = !reads_variables(expr) && !has(expr, |part| *part == Expr::Now);
+        let is_steady = !expr.reads_variables() && !expr.reads_clock();
         is_steady
-            && has(expr, |part| matches!(part, Expr::Field(_)))
-            && reads_only(expr, |name| is_second(name) == second)
+            && expr.has(|part| matches!(part, Expr::Field(_)))
+            && expr.reads_only(|name| is_second(name) == second)
     };
     let mut keys = Vec::new();
     conditions.retain(|condition| {
@@ -190,7 +190,7 @@ impl Binding<'_> {
         };
         let (plan, timing) = self.merge(items.into_iter().zip([first, second]).zip([false, true]).map(input).collect());
         let pairs =
-            all(fields.iter().map(|key| negate(true, same(field(key), NULL))).collect()).unwrap_or(literal(true));
+            Expr::all(fields.iter().map(|key| negate(true, same(field(key), NULL))).collect()).unwrap_or(literal(true));
         let after = timing.as_ref().map(|timing| Timing { time: field(&rowtime), own: timing.own });
         let operation = Join { side: field(&side), pairs, conditions, frames, outer, rowtime };
         let join =

@@ -6,7 +6,6 @@ use weir_operators::expr::Expr;
 use weir_operators::relational::{Grouped, ROWTIME, Timing};
 
 use super::analytic::Analytics;
-use crate::sql::build::reads_only;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::{Column, Relation, Step, Typed};
 
@@ -67,7 +66,7 @@ impl<'s> Scope<'s> {
     pub fn has_fields_of(&self, expr: &Expr) -> bool {
         let rowtime = self.timing.iter().map(|timing| &timing.time);
         let values = self.columns.iter().map(|column| &column.value.expr).chain(rowtime);
-        reads_only(expr, |name| values.clone().any(|value| matches!(value, Expr::Field(own) if own == name)))
+        expr.reads_only(|name| values.clone().any(|value| matches!(value, Expr::Field(own) if own == name)))
     }
 
     fn unknown(&self, table: Option<&Name>, name: &Name) -> Mistake {

@@ -11,7 +11,7 @@ use super::insert::align;
 use super::order::Ordered;
 use super::query::unnamed;
 use super::{Binder, Binding, Scope, refuse};
-use crate::sql::build::{field, has};
+use crate::sql::build::field;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::{Column, Growth, Relation, Step, Typed};
 use crate::sql::syntax::query::name;
@@ -59,7 +59,7 @@ impl Binder<'_, '_> {
         if let Some(tree) = &select.selection {
             let (probed, condition) =
                 self.with_subqueries(relation, outer, |binder, scope| binder.condition(tree, scope))?;
-            correlated = has(&condition, |part| outer.iter().any(|column| column.value.expr == *part));
+            correlated = condition.has(|part| outer.iter().any(|column| column.value.expr == *part));
             relation = probed.then(Step::Filter(condition));
         }
         let mut scope = Scope {

@@ -8,7 +8,7 @@ use weir_operators::rules::Preparation;
 
 use super::join::take_keys;
 use super::{Binder, Binding, Scope};
-use crate::sql::build::{NULL, choose, conjuncts, field, has, literal, reads_only, reads_variables, same};
+use crate::sql::build::{NULL, choose, field, literal, same};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::{Column, Plan, Relation, Step, Typed};
 
@@ -24,7 +24,7 @@ impl Binder<'_, '_> {
         let bound = bind(self, &mut scope)?;
         let steps = scope.subqueries.unwrap_or_default();
         let is_outer = |part: &Expr| outer.iter().any(|column| column.value.expr == *part);
-        let reaches_out = |lookup: &Lookup| lookup.expressions().iter().any(|expr| has(expr, is_outer));
+        let reaches_out = |lookup: &Lookup| lookup.expressions().iter().any(|expr| expr.has(is_outer));
         if steps.iter().any(|step| matches!(step, Step::Lookup(_, lookup) if reaches_out(lookup))) {
             return Err(Mistake::unsupported("a subquery that reads a column from two levels up"));
         }
@@ -112,12 +112,12 @@ impl Binding<'_> {
         }
         let (fields, mut preparations, mut filters) = (base.fields(), Vec::new(), Vec::new());
         let mut supplied = fields.clone();
-        let is_steady = |expr: &Expr| !reads_variables(expr) && !has(expr, |part| *part == Expr::Now);
-        let is_own = |expr: &Expr, supplied: &[_]| is_steady(expr) && reads_only(expr, |name| supplied.contains(name));
+        let is_steady = |expr: &Expr| !expr.reads_variables() && !expr.reads_clock();
+        let is_own = |expr: &Expr, supplied: &[_]| is_steady(expr) && expr.reads_only(|name| supplied.contains(name));
         for step in steps.into_iter().rev().chain(conditions.drain(..).map(Step::Filter)) {
             match step {
                 Step::Filter(condition) => {
-                    conjuncts(condition).into_iter().for_each(|part| match is_own(&part, &supplied) {
+                    condition.conjuncts().into_iter().for_each(|part| match is_own(&part, &supplied) {
                         true => preparations.push(Preparation::Keep(part)),
                         false => filters.push(part),
                     })

@@ -8,7 +8,7 @@ use weir_operators::relational::Timing;
 
 use super::operator::rescaled;
 use super::{Binder, Binding, Scope};
-use crate::sql::build::{call, literal, named, reads_rows};
+use crate::sql::build::{call, literal, named};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::{Growth, Monotone, Typed};
 use crate::sql::types::Type;
@@ -123,7 +123,7 @@ impl Binding<'_> {
             (value, length, ty)
         };
         let follows =
-            unrounded(&value).filter(|_| !reads_rows(&length.expr) && ty.scale().is_none_or(|scale| scale == 0));
+            unrounded(&value).filter(|_| !length.expr.reads_rows() && ty.scale().is_none_or(|scale| scale == 0));
         let monotone = follows.map(|(timing, offset)| {
             let start = call(&time::STEP, [plus(timing.time.clone(), offset), length.expr.clone()]);
             let growth = match length.expr.constant() {

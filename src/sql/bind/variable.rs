@@ -10,7 +10,7 @@ use weir_operators::data::{Name, Value};
 use weir_operators::expr::Expr;
 
 use super::Binding;
-use crate::sql::build::{literal, reads_rows, reads_variables};
+use crate::sql::build::literal;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::Typed;
 use crate::sql::types::Type;
@@ -100,7 +100,7 @@ impl Binding<'_> {
         if let Some(value) = expr.constant() {
             return value.and_then(|value| if value.is_null() { Ok(()) } else { check(&value) }).map_err(Mistake::new);
         }
-        if reads_variables(expr) && !reads_rows(expr) {
+        if expr.reads_variables() && !expr.reads_rows() {
             self.demands.push(Demand(expr.clone(), Some(Check::new(check))));
         }
         Ok(())

@@ -11,17 +11,18 @@ use weir_operators::data::{Name, Needs};
 use weir_operators::expr::{Comparison, Expr};
 use weir_operators::plan::Flow;
 use weir_operators::relational::{self, Frame, ROWTIME, Sort, SortKey};
+use weir_operators::rules::Preparation;
 use weir_operators::view::{
-    Direction, Group, Join, Measure, Relation, Retention, Source, Step, Stream, TIME, Test, Top, View,
+    Direction, Group, Join, Measure, Relation, Retention, Source, Stream, TIME, Test, Top, View,
 };
 
 use crate::sql::Database;
 use crate::sql::bind::take_keys;
-use crate::sql::build::{NULL, all, conjuncts, field, has, reads_only, reads_variables};
+use crate::sql::build::{NULL, field};
 use crate::sql::lower::as_test;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::ObjectName;
-use crate::sql::relation::{self, Plan, Step as Planned};
+use crate::sql::relation::{self, Plan, Step};
 use crate::sql::session::ResultColumn;
 
 /// The lowering of one view.
@@ -32,19 +33,15 @@ pub struct Lowering<'d> {
     inputs: Vec<Flow>,
 }
 
-fn can_fail(expr: &Expr) -> bool {
-    has(expr, |part| matches!(part, Expr::Call(..)))
-}
-
-fn keeping(conditions: Vec<Expr>) -> Vec<Step> {
-    conditions.into_iter().map(Step::Keep).collect()
+fn keeping(conditions: Vec<Expr>) -> Vec<Preparation> {
+    conditions.into_iter().map(Preparation::Keep).collect()
 }
 
 /// Steps that give values to new fields, and those fields.
-fn assigning(role: &str, values: impl IntoIterator<Item = Expr>) -> (Vec<Step>, Vec<Name>) {
+fn assigning(role: &str, values: impl IntoIterator<Item = Expr>) -> (Vec<Preparation>, Vec<Name>) {
     let assign = |(index, value)| {
         let name = Name::from(format!("#{role} {index}"));
-        (Step::Set(name.clone(), value), name)
+        (Preparation::Set(name.clone(), value), name)
     };
     values.into_iter().enumerate().map(assign).unzip()
 }
@@ -54,13 +51,13 @@ fn direction(key: &SortKey) -> Direction {
 }
 
 /// Drops the assignments that nothing reads. Returns the fields that the steps need to give the `wanted` ones.
-fn prune(steps: &mut Vec<Step>, wanted: &[Name]) -> Vec<Name> {
+fn prune(steps: &mut Vec<Preparation>, wanted: &[Name]) -> Vec<Name> {
     let mut needed: Vec<Name> = Vec::new();
     let add = |needed: &mut Vec<Name>, name: &Name| needed.extend((!needed.contains(name)).then(|| name.clone()));
     wanted.iter().for_each(|name| add(&mut needed, name));
     steps.reverse();
     steps.retain(|step| {
-        if let Step::Set(name, _) = step {
+        if let Preparation::Set(name, _) = step {
             let Some(index) = needed.iter().position(|known| known == name) else { return false };
             needed.remove(index);
         }
@@ -74,20 +71,20 @@ fn prune(steps: &mut Vec<Step>, wanted: &[Name]) -> Vec<Name> {
 }
 
 /// Takes out of `steps` the conditions that can go before them all. One that can fail overtakes no other.
-fn take_conditions(steps: &mut Vec<Step>) -> Vec<Expr> {
+fn take_conditions(steps: &mut Vec<Preparation>) -> Vec<Expr> {
     let (mut conditions, mut aliases, mut computed) = (Vec::new(), Vec::<(Expr, Expr)>::new(), Vec::new());
     let mut is_guarded = false;
     for step in std::mem::take(steps) {
         let mut resolved = step.expr().clone();
         resolved.replace(&|part| aliases.iter().find(|(alias, _)| alias == part).map(|(_, own)| own.clone()));
         match &step {
-            Step::Set(name, Expr::Field(_)) => aliases.push((field(name), resolved)),
-            Step::Set(name, _) => computed.push(name.clone()),
-            Step::Keep(_) => {
-                for part in conjuncts(resolved) {
-                    let stays = !reads_only(&part, |name| !computed.contains(name)) || is_guarded && can_fail(&part);
+            Preparation::Set(name, Expr::Field(_)) => aliases.push((field(name), resolved)),
+            Preparation::Set(name, _) => computed.push(name.clone()),
+            Preparation::Keep(_) => {
+                for part in resolved.conjuncts() {
+                    let stays = !part.reads_only(|name| !computed.contains(name)) || is_guarded && part.can_fail();
                     is_guarded |= stays;
-                    if stays { steps.push(Step::Keep(part)) } else { conditions.push(part) }
+                    if stays { steps.push(Preparation::Keep(part)) } else { conditions.push(part) }
                 }
                 continue;
             }
@@ -98,12 +95,12 @@ fn take_conditions(steps: &mut Vec<Step>) -> Vec<Expr> {
 }
 
 /// A plan without the filters and assignments at its end, which are put before `steps`. A mere order is dropped.
-fn peel(mut plan: Plan, steps: &mut Vec<Step>) -> Plan {
+fn peel(mut plan: Plan, steps: &mut Vec<Preparation>) -> Plan {
     while let Plan::Then(input, step) = plan {
         let earlier = match *step {
-            Planned::Filter(condition) => vec![Step::Keep(condition)],
-            Planned::Map(values) => values.into_iter().map(|(name, value)| Step::Set(name, value)).collect(),
-            Planned::Sort(sort) if sort.operation.offset == NULL && sort.operation.limit == NULL => Vec::new(),
+            Step::Filter(condition) => vec![Preparation::Keep(condition)],
+            Step::Map(values) => values.into_iter().map(|(name, value)| Preparation::Set(name, value)).collect(),
+            Step::Sort(sort) if sort.operation.offset == NULL && sort.operation.limit == NULL => Vec::new(),
             other => return Plan::Then(input, other.into()),
         };
         steps.splice(..0, earlier);
@@ -115,7 +112,7 @@ fn peel(mut plan: Plan, steps: &mut Vec<Step>) -> Plan {
 /// The side of a join, and its keys, which the binder assigns last, before the mark of the side.
 fn side_of(plan: Plan) -> Option<(Plan, Vec<Expr>)> {
     let Plan::Then(input, step) = plan else { return None };
-    let Planned::Map(mut assignments) = *step else { return None };
+    let Step::Map(mut assignments) = *step else { return None };
     assignments.pop();
     Some((*input, assignments.into_iter().map(|(_, key)| key).collect()))
 }
@@ -139,14 +136,14 @@ impl<'d> Lowering<'d> {
         request: Name,
     ) -> Outcome<Flow> {
         let keys = match &query.plan {
-            Plan::Then(_, step) if let Planned::Sort(sort) = &**step => sort.operation.keys.clone(),
+            Plan::Then(_, step) if let Step::Sort(sort) = &**step => sort.operation.keys.clone(),
             _ => Vec::new(),
         };
         let values = query.columns.into_iter().map(|column| column.value.expr);
         let (mut steps, mut wanted) = (Vec::new(), Vec::new());
         for (index, value) in values.chain(keys.iter().map(|key| key.value.clone())).enumerate() {
             let name = if let Expr::Field(name) = &value { name.clone() } else { format!("#result {index}").into() };
-            steps.extend((value != field(&name)).then(|| Step::Set(name.clone(), value)));
+            steps.extend((value != field(&name)).then(|| Preparation::Set(name.clone(), value)));
             wanted.push(name);
         }
         let relation = self.relation(query.plan, steps, wanted)?;
@@ -156,7 +153,7 @@ impl<'d> Lowering<'d> {
     }
 
     /// The `wanted` fields of the rows of a plan, after `steps`.
-    fn relation(&mut self, plan: Plan, mut steps: Vec<Step>, wanted: Vec<Name>) -> Outcome<Relation> {
+    fn relation(&mut self, plan: Plan, mut steps: Vec<Preparation>, wanted: Vec<Name>) -> Outcome<Relation> {
         let source = match peel(plan, &mut steps) {
             Plan::Stream(name, fields) => Source::Stream(self.stream(&name, fields, &mut steps, &wanted)),
             Plan::Table(variable, fields) => Source::Table(variable, fields),
@@ -171,10 +168,10 @@ impl<'d> Lowering<'d> {
                 Source::Union(branches.collect::<Outcome<_>>()?)
             }
             Plan::Then(input, step) => match *step {
-                Planned::Join(join) => self.join(*input, join.operation, &mut steps, &wanted)?,
-                Planned::Group(group) => self.group(*input, group.operation)?,
-                Planned::Sort(sort) => self.top(*input, sort.operation, prune(&mut steps, &wanted))?,
-                Planned::Lookup(..) => {
+                Step::Join(join) => self.join(*input, join.operation, &mut steps, &wanted)?,
+                Step::Group(group) => self.group(*input, group.operation)?,
+                Step::Sort(sort) => self.top(*input, sort.operation, prune(&mut steps, &wanted))?,
+                Step::Lookup(..) => {
                     return Err(unsupported("a subquery in an expression").hint("join with the subquery instead"));
                 }
                 _ => return Err(unsupported("OVER, or a block,").hint("let a pump work it out, and read its stream")),
@@ -190,16 +187,16 @@ impl<'d> Lowering<'d> {
         &mut self,
         name: &ObjectName,
         columns: Vec<(Name, Name)>,
-        steps: &mut Vec<Step>,
+        steps: &mut Vec<Preparation>,
         wanted: &[Name],
     ) -> Stream {
         let (mut fixed, mut tests, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for condition in take_conditions(steps) {
-            let can_lead = |expr: &Expr| tests.is_empty() && others.is_empty() || !can_fail(expr);
+            let can_lead = |expr: &Expr| tests.is_empty() && others.is_empty() || !expr.can_fail();
             match as_test(&condition).filter(|test| test.comparison != Comparison::NotEqual && can_lead(&test.subject))
             {
                 Some(test) => tests.push(test),
-                None if !reads_variables(&condition) && can_lead(&condition) => fixed.push(condition),
+                None if !condition.reads_variables() && can_lead(&condition) => fixed.push(condition),
                 None => others.push(condition),
             }
         }
@@ -220,11 +217,17 @@ impl<'d> Lowering<'d> {
         retained.extend((own_time && retention.is_some()).then(|| (TIME.into(), field(&TIME.into()))));
         let renamed = columns.into_iter().chain([(TIME.into(), ROWTIME.into())]);
         let flow = Flow::Read(name.full()).then(Select(renamed.map(|(name, column)| (name, field(&column))).collect()));
-        self.inputs.push(all(fixed).map(Filter).into_iter().fold(flow, Flow::then).then(Select(retained)));
+        self.inputs.push(Expr::all(fixed).map(Filter).into_iter().fold(flow, Flow::then).then(Select(retained)));
         Stream { fields, tests, retention }
     }
 
-    fn join(&mut self, input: Plan, join: relational::Join, steps: &mut Vec<Step>, wanted: &[Name]) -> Outcome<Source> {
+    fn join(
+        &mut self,
+        input: Plan,
+        join: relational::Join,
+        steps: &mut Vec<Preparation>,
+        wanted: &[Name],
+    ) -> Outcome<Source> {
         let relational::Join { mut conditions, frames, outer, .. } = join;
         if frames != [Frame::CURRENT_TIME; 2] {
             return Err(unsupported("a window on a join").hint("OPTIONS (retention '1h') lets old rows go"));
@@ -240,7 +243,7 @@ impl<'d> Lowering<'d> {
         let found = take_keys(&mut conditions, is_second);
         let keys: (Vec<_>, Vec<_>) = first_keys.into_iter().zip(second_keys).chain(found).unzip();
         let pushed = [0, 1].map(|side| {
-            let is_own = |part: &mut Expr| reads_only(part, |name| is_second(name) == (side == 1));
+            let is_own = |part: &mut Expr| part.reads_only(|name| is_second(name) == (side == 1));
             let joining = conditions.extract_if(.., |part| !outer[side] && is_own(part));
             keeping(joining.chain(later.extract_if(.., |part| !outer[1 - side] && is_own(part))).collect())
         });

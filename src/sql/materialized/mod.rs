@@ -18,7 +18,6 @@ use weir_operators::view::Contents;
 
 use super::Database;
 use super::bind::{Binding, STARTED_AT, Variables, rename};
-use super::build::has;
 use super::mistake::{Mistake, Outcome};
 use super::objects::ObjectName;
 use super::pumps::setting;
@@ -74,12 +73,11 @@ impl Materialized {
         let lowering = lower::Lowering::new(database, self.retention);
         let flow = lowering.view(relation, &columns, self.number, variable(REQUEST));
         let flow = flow.map_err(|mistake| mistake.at(text.span()))?;
-        let clauses = flow.clauses();
-        if clauses.iter().flat_map(|clause| clause.expressions()).any(|expr| has(expr, |part| *part == Expr::Now)) {
+        if flow.clauses().iter().flat_map(|clause| clause.expressions()).any(Expr::reads_clock) {
             let mistake = Mistake::unsupported("the clock in a materialized view").at(text.span());
             return Err(mistake.hint("ROWTIME is the time of a row, and OPTIONS (retention '1h') lets old rows go"));
         }
-        let read: Vec<_> = clauses.iter().flat_map(|clause| clause.reads()).collect();
+        let read = flow.variables();
         let (id, app, into) = (template.id.clone(), template.app.clone(), vec![self.name.full()]);
         let uses: Vec<_> = binding.uses.into_iter().collect();
         Ok(Compiled {

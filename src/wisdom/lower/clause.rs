@@ -99,7 +99,7 @@ impl Lowering<'_> {
             && NUMERIC_CASTS.contains(&function.name)
         {
             let castable = Expr::Call(&CASTABLE, arguments.clone());
-            guard = guard.into_iter().chain([castable]).reduce(|first, second| Expr::And(Box::new([first, second])));
+            guard = Expr::all(guard.into_iter().chain([castable]).collect());
         }
         Some(Assignment { name: name.into(), value, removes: moved(source).map(Name::from), guard })
     }

@@ -17,15 +17,6 @@ const UNITS: [(&[&str], i64); 6] = [
     (&["day", "days"], 86_400_000_000),
 ];
 
-/// Joins conditions in a balanced tree, whose depth stays small however many there are.
-fn balanced(mut parts: Vec<Expr>, join: fn(Box<[Expr; 2]>) -> Expr) -> Option<Expr> {
-    if parts.len() < 2 {
-        return parts.pop();
-    }
-    let later = parts.split_off(parts.len() / 2);
-    Some(join(Box::new([balanced(parts, join)?, balanced(later, join)?])))
-}
-
 fn compare(comparison: Comparison, left: Expr, right: Expr) -> Expr {
     Expr::Compare(comparison, Nulls::Ordinary, Box::new([left, right]))
 }
@@ -46,8 +37,8 @@ impl Lowering<'_> {
                 self.apply(&arithmetic::MULTIPLY, operands, *span)
             }
             ExprKind::Not(inner) => Some(Expr::Not(Box::new(self.condition(inner)?))),
-            ExprKind::And(parts) => balanced(self.each(parts, Self::condition)?, Expr::And),
-            ExprKind::Or(parts) => balanced(self.each(parts, Self::condition)?, Expr::Or),
+            ExprKind::And(parts) => Expr::connect(self.each(parts, Self::condition)?, Expr::And),
+            ExprKind::Or(parts) => Expr::connect(self.each(parts, Self::condition)?, Expr::Or),
             ExprKind::Binary(operator, left, right) => self.binary(*operator, [left, right], *span),
             ExprKind::Closure(closure) => Some(Expr::Closure(closure.clone())),
         }
@@ -68,9 +59,8 @@ impl Lowering<'_> {
 
     /// An expression that may follow variables, but reads nothing of an event.
     pub(super) fn global(&mut self, value: &ast::Expr) -> Option<Expr> {
-        let (lowered, mut local) = (self.expression(value)?, false);
-        lowered.walk(&mut |part| local |= matches!(part, Expr::Field(_) | Expr::Now));
-        if local {
+        let lowered = self.expression(value)?;
+        if lowered.reads_rows() {
             let hint = "put text in quotes; a variable starts with `$`, and cannot be a keyed one here";
             return self.report.fail(value.span, "there is no event to read here", hint);
         }

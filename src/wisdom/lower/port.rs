@@ -7,12 +7,11 @@ use weir_operators::subscription::Properties;
 
 use super::Lowering;
 use crate::catalog::{Annotation, Mistake, StreamDef};
-use crate::wisdom::ast::{Argument, Call, Span};
+use crate::wisdom::ast::{Call, Span};
 
 /// Where the value of a key is written; without one, the annotation's name.
 fn span_of(call: &Call, key: &str) -> Span {
-    let has_key = |argument: &&Argument| argument.name.as_ref().is_some_and(|name| name.text == key);
-    call.arguments.iter().find(has_key).map_or(call.name.span, |argument| argument.value.span)
+    call.named(key).map_or(call.name.span, |value| value.span)
 }
 
 impl Lowering<'_> {

@@ -12,17 +12,11 @@ use crate::wisdom::ast::{self, Call};
 /// The period of the reports if `stats_freq` is not given, in milliseconds.
 const PERIOD: i64 = 60_000;
 
-/// The value of `key`, as it is written.
-fn written<'a>(annotation: &'a Call, key: &str) -> Option<&'a ast::Expr> {
-    let is_key = |argument: &&ast::Argument| argument.name.as_ref().is_some_and(|name| name.text == key);
-    annotation.arguments.iter().find(is_key).map(|argument| &argument.value)
-}
-
 impl Lowering<'_> {
     pub(super) fn statistics(&mut self, annotation: &Call) -> Option<Query> {
-        let target = ast::Name { text: self.app.options.text("stats")?, span: written(annotation, "stats")?.span };
+        let target = ast::Name { text: self.app.options.text("stats")?, span: annotation.named("stats")?.span };
         let into = self.defined_stream(&target);
-        let period = match written(annotation, "stats_freq") {
+        let period = match annotation.named("stats_freq") {
             Some(period) => self.global(period).and_then(|_| self.setting(period, length_check()))?,
             None => Expr::Literal(PERIOD.into()),
         };
@@ -46,7 +40,7 @@ impl Lowering<'_> {
             Some(value) => Some((key.into(), value.clone())),
             None => {
                 let message = format!("`stats_vars` lists `{key}`, which is no key of this `@app`");
-                this.warn(written(annotation, "stats_vars")?.span, message, "the reports will not have it");
+                this.warn(annotation.named("stats_vars")?.span, message, "the reports will not have it");
                 Some((key.into(), Expr::Literal(Value::Null)))
             }
         })

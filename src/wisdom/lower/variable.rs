@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 use weir_operators::clause::{Check, Update};
 use weir_operators::data::{Name, Value};
-use weir_operators::expr::{Expr, function};
+use weir_operators::expr::{Expr, function, variables};
 
 use super::Lowering;
 use crate::catalog::VariableDef;
@@ -78,8 +78,7 @@ impl Lowering<'_> {
     /// Requires that the value of `expr` passes `check`. A constant is checked now. If `expr` follows one variable,
     /// so are that variable's first value and, when they come, all its later ones.
     pub(super) fn demand(&mut self, expr: &Expr, span: Span, check: Check) -> Option<()> {
-        let (expr, mut names) = (expr.clone(), Vec::new());
-        expr.add_variables(&mut names);
+        let (expr, names) = (expr.clone(), variables([expr]));
         let verdict = move |result: Option<Result<Value, String>>| result.map_or(Ok(()), |value| check.apply(&value?));
         match &names[..] {
             [] => verdict(expr.constant()).map_or_else(|cause| self.report.fail(span, cause, "change the value"), Some),
