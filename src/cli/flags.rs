@@ -2,12 +2,10 @@
 
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::time::Duration;
 
 use clap::Args;
 use weir::cluster::Membership;
 use weir::diagnostic::Diagnostic;
-use weir::duration::parse_millis;
 use weir::format::Format;
 use weir::operators::dataflow::Settings;
 use weir::run::{Assignment, FeedOptions, Lateness, parse_lateness};
@@ -84,12 +82,9 @@ pub struct Hosts {
     /// The address of every process of a cluster, or a file with one on each line; WEIR_CLUSTER_SECRET holds the secret
     #[arg(long, value_name = "HOST:PORT,...|FILE", requires = "process")]
     hosts: Option<String>,
-    /// This process's index among the hosts; process 0 writes the output
+    /// This process's index among the hosts; process 0 has the output, the state folder and the clients
     #[arg(long, value_name = "I", requires = "hosts")]
     process: Option<usize>,
-    /// How long to wait for the other processes to start
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_millis)]
-    join_timeout: i64,
 }
 
 impl Hosts {
@@ -97,7 +92,7 @@ impl Hosts {
     pub fn membership(&self) -> Result<Option<Membership>, Diagnostic> {
         let Some((hosts, process)) = self.hosts.as_ref().zip(self.process) else { return Ok(None) };
         let hosts = Membership::parse_hosts(hosts).map_err(Diagnostic::error)?;
-        Ok(Some(Membership { hosts, process, patience: Duration::from_millis(self.join_timeout.unsigned_abs()) }))
+        Ok(Some(Membership { hosts, process }))
     }
 }
 

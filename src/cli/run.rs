@@ -1,8 +1,10 @@
 //! `weir run`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
+use weir::duration::parse_millis;
 use weir::run::{Error, Options};
 
 use super::flags::{Hosts, Input, Values, Workers, for_stream};
@@ -23,6 +25,9 @@ pub struct Run {
     workers: Workers,
     #[command(flatten)]
     hosts: Hosts,
+    /// How long to wait for the other processes to start
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse_millis)]
+    join_timeout: i64,
     /// Keep checkpoints in this folder, and go on from the last one if the run was cut short
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
@@ -33,8 +38,17 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<(), Error> {
-        let Run { programs, input, output, values: Values { set, force }, workers, hosts, state, checkpoint_rows } =
-            self;
+        let Run {
+            programs,
+            input,
+            output,
+            values: Values { set, force },
+            workers,
+            hosts,
+            join_timeout,
+            state,
+            checkpoint_rows,
+        } = self;
         let membership = hosts.membership()?;
         let options = Options {
             programs,
@@ -44,6 +58,7 @@ impl Run {
             force,
             settings: workers.into(),
             membership,
+            patience: Duration::from_millis(join_timeout.unsigned_abs()),
             state,
             checkpoint_rows,
         };

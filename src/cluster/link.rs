@@ -1,8 +1,8 @@
-//! The links between processes: heartbeats, numbered messages, and leave-taking.
+//! The links between processes: heartbeats, numbered messages, letters, and leave-taking.
 //!
 //! A link has threads of its own, so a busy process still beats. One that is killed, frozen or cut off does not.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::net::TcpStream;
@@ -10,6 +10,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weir_operators::dataflow::Failed;
 
@@ -38,10 +39,13 @@ enum Frame<'a> {
     Message(Topic, u64, &'a [u8]),
     /// The sender is done, or has failed for this cause.
     Leave(Option<String>),
+    /// The rest of the frame is a letter.
+    Letter,
 }
 
 pub(super) struct Links {
-    outboxes: Vec<Sender<Arc<[u8]>>>,
+    /// The index of each peer, and the frames for it.
+    outboxes: Vec<(usize, Sender<Arc<[u8]>>)>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -49,10 +53,12 @@ pub(super) struct Links {
 #[derive(Default)]
 struct State {
     messages: HashMap<(Topic, u64), Vec<u8>>,
+    letters: VecDeque<Vec<u8>>,
     /// How many peers are done.
     done: usize,
     failure: Option<Failed>,
     on_failure: Option<Box<dyn Fn(Failed) + Send + Sync>>,
+    closed: bool,
 }
 
 impl fmt::Debug for Links {
@@ -69,6 +75,7 @@ impl Links {
             .filter_map(|(peer, stream)| Some((membership.name(peer), stream?)))
             .collect();
         let (outboxes, queues): (Vec<_>, Vec<_>) = streams.iter().map(|_| crossbeam_channel::unbounded()).unzip();
+        let outboxes = membership.peers().zip(outboxes).collect();
         let links = Arc::new(Links { outboxes, state: Mutex::default(), changed: Condvar::new() });
         for ((peer, stream), queue) in streams.into_iter().zip(queues) {
             stream.set_read_timeout(Some(SILENCE))?;
@@ -93,6 +100,20 @@ impl Links {
         self.changed.notify_all();
     }
 
+    pub fn failure(&self) -> Option<Failed> {
+        self.lock().failure.clone()
+    }
+
+    /// Fails, and ends every [`Links::wait_until_closed`].
+    pub fn close(&self, cause: String) {
+        self.lock().closed = true;
+        self.fail(cause);
+    }
+
+    pub fn wait_until_closed(&self) {
+        drop(self.changed.wait_while(self.lock(), |state| !state.closed));
+    }
+
     /// Fails for a broken connection, unless a link brings a better cause, or everyone's leave, in a moment.
     pub fn lost(&self, cause: String) {
         std::thread::sleep(LAST_WORD);
@@ -109,6 +130,16 @@ impl Links {
         self.wait_for(|state| state.messages.remove(&(topic, number)))
     }
 
+    pub fn post(&self, chosen: impl Fn(usize) -> bool, letter: &impl Serialize) {
+        self.send_to(chosen, &(Frame::Letter, letter));
+    }
+
+    pub fn next_letter<T: DeserializeOwned>(&self) -> Result<T, Failed> {
+        let bytes = self.wait_for(|state| state.letters.pop_front())?;
+        let letter = postcard::from_bytes(&bytes).map(|(_, letter): (Frame<'_>, T)| letter);
+        letter.map_err(|error| Failed(format!("a letter from another process is damaged: {error}")))
+    }
+
     pub fn leave(&self, failure: Option<String>) -> Result<(), Failed> {
         let failed = failure.is_some();
         self.send(&Frame::Leave(failure));
@@ -117,15 +148,20 @@ impl Links {
         // A writer takes this only after it has flushed all before it.
         self.send(&Frame::Heartbeat);
         let started = std::time::Instant::now();
-        while self.outboxes.iter().any(|outbox| !outbox.is_empty()) && started.elapsed() < LAST_WORD {
+        while self.outboxes.iter().any(|(_, outbox)| !outbox.is_empty()) && started.elapsed() < LAST_WORD {
             std::thread::sleep(Duration::from_micros(200));
         }
         outcome
     }
 
     fn send(&self, frame: &Frame<'_>) {
+        self.send_to(|_| true, frame);
+    }
+
+    fn send_to(&self, chosen: impl Fn(usize) -> bool, frame: &impl Serialize) {
+        let outboxes = self.outboxes.iter().filter(|(peer, _)| chosen(*peer));
         match postcard::to_stdvec(frame).map(Arc::<[u8]>::from) {
-            Ok(bytes) => self.outboxes.iter().for_each(|outbox| _ = outbox.send(bytes.clone())),
+            Ok(bytes) => outboxes.for_each(|(_, outbox)| _ = outbox.send(bytes.clone())),
             Err(error) => self.fail(error.to_string()),
         }
     }
@@ -156,6 +192,7 @@ impl Links {
                 Ok(Frame::Message(topic, number, message)) => {
                     drop(self.lock().messages.insert((topic, number), message.into()))
                 }
+                Ok(Frame::Letter) => self.lock().letters.push_back(bytes),
                 Ok(Frame::Leave(None)) => {
                     self.lock().done += 1;
                     self.changed.notify_all();

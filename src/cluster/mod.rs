@@ -1,15 +1,15 @@
 //! Several processes as one dataflow.
 //!
-//! Every process runs the same sequencer on the same input, so all agree on every position without asking. Each pair
-//! has two connections: timely's, for rows, changes and progress, and a [`link`] for heartbeats and for what one
-//! process has learnt from the input on behalf of all.
+//! Every process makes the same calls to its runtime, so all agree on every position without asking. Each pair has two
+//! connections: timely's, for rows, changes and progress, and a [`link`] for heartbeats and for what one process has
+//! learnt from the input on behalf of the others.
 
 mod connect;
 mod handshake;
 mod link;
 mod socket;
 
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -21,6 +21,7 @@ use timely::communication::allocator::zero_copy::initialize::initialize_networki
 use timely::communication::{AllocatorBuilder, Hooks};
 use weir_operators::dataflow::{Failed, Network};
 
+pub use connect::Gathering;
 pub use link::{SILENCE, Topic};
 
 use link::Links;
@@ -36,8 +37,6 @@ pub struct Membership {
     pub hosts: Vec<String>,
     /// The index of this one.
     pub process: usize,
-    /// How long to wait for the others to start.
-    pub patience: Duration,
 }
 
 impl Membership {
@@ -62,7 +61,13 @@ impl Membership {
         Ok(hosts)
     }
 
-    fn name(&self, process: usize) -> String {
+    /// The indexes of the other processes.
+    pub fn peers(&self) -> impl Iterator<Item = usize> {
+        (0..self.hosts.len()).filter(|&peer| peer != self.process)
+    }
+
+    /// What messages call a process.
+    pub fn name(&self, process: usize) -> String {
         format!("process {process} ({})", self.hosts.get(process).map_or("not listed", String::as_str))
     }
 }
@@ -70,9 +75,17 @@ impl Membership {
 /// Why a cluster did not form.
 #[derive(Debug, thiserror::Error)]
 pub enum JoinError {
-    /// The options are wrong, or differ from those of another process.
+    /// The options are wrong.
     #[error("{0}")]
-    Mismatch(String),
+    Wrong(String),
+    /// The options differ from those of another process.
+    #[error("{cause}")]
+    Mismatch {
+        /// That process, if this one has dialled it.
+        dialled: Option<usize>,
+        /// What differs.
+        cause: String,
+    },
     /// A process did not turn up, or the network failed.
     #[error("{0}")]
     Unreachable(String),
@@ -85,17 +98,34 @@ pub struct Cluster {
     links: Arc<Links>,
     /// The connections for timely, until the engine takes them.
     sockets: Mutex<Vec<Option<TcpStream>>>,
+    /// Every connection, for closing it.
+    streams: Vec<TcpStream>,
 }
 
 impl Cluster {
-    /// Connects to the other processes, in whichever order they start. All must have the same version of weir, number
-    /// of `workers`, and `job`: anything that says what they are to compute.
-    pub fn join(membership: &Membership, workers: usize, job: &[u8]) -> Result<Arc<Cluster>, JoinError> {
-        let secret = std::env::var(SECRET_VARIABLE).ok().filter(|secret| !secret.is_empty());
-        let (sockets, links) =
-            connect::connect(membership, workers, job, secret.as_deref())?.into_iter().map(Option::unzip).unzip();
-        let links = Links::start(membership, links).map_err(|error| JoinError::Unreachable(error.to_string()))?;
-        Ok(Arc::new(Cluster { membership: membership.clone(), links, sockets: Mutex::new(sockets) }))
+    /// Connects to the other processes, in whichever order they start: see [`Gathering::open`].
+    pub fn join(
+        membership: &Membership,
+        workers: usize,
+        job: &[u8],
+        patience: Duration,
+    ) -> Result<Arc<Cluster>, JoinError> {
+        let mut gathering = Gathering::open(membership, workers, job)?;
+        gathering.wait(patience)?.ok_or_else(|| {
+            let name = gathering.missing().first().map(|&peer| membership.name(peer)).unwrap_or_default();
+            let hitch = gathering.hitch().map(|hitch| format!("; {hitch}")).unwrap_or_default();
+            let seconds = patience.as_secs_f64();
+            JoinError::Unreachable(format!("{name} is missing: it did not join within {seconds} s{hitch}"))
+        })
+    }
+
+    /// Takes the connection for timely and the link to each other process.
+    fn start(membership: &Membership, pairs: Vec<Option<(TcpStream, TcpStream)>>) -> std::io::Result<Cluster> {
+        let streams = pairs.iter().flatten().flat_map(|(data, link)| [data.try_clone(), link.try_clone()]);
+        let streams = streams.collect::<Result<_, _>>()?;
+        let (sockets, links) = pairs.into_iter().map(Option::unzip).unzip();
+        let links = Links::start(membership, links)?;
+        Ok(Cluster { membership: membership.clone(), links, sockets: Mutex::new(sockets), streams })
     }
 
     /// Whether this is process 0, which writes the output and keeps the state folder.
@@ -116,6 +146,30 @@ impl Cluster {
         let bytes = self.links.receive(topic, number)?;
         postcard::from_bytes(&bytes)
             .map_err(|error| Failed(format!("a message from another process is damaged: {error}")))
+    }
+
+    /// Sends a letter to each process that is `chosen`. Letters to one process arrive in order. It does not block.
+    pub fn post(&self, chosen: impl Fn(usize) -> bool, letter: &impl Serialize) {
+        self.links.post(chosen, letter);
+    }
+
+    /// Waits for the next letter from any process.
+    pub fn next_letter<T: DeserializeOwned>(&self) -> Result<T, Failed> {
+        self.links.next_letter()
+    }
+
+    /// Why the cluster has broken up, if it has.
+    pub fn failure(&self) -> Option<Failed> {
+        self.links.failure()
+    }
+
+    /// Breaks the cluster up for a `cause`, unless it has one, and frees its connections and threads. The engine that
+    /// ran on it has been dropped.
+    pub fn close(&self, cause: &str) {
+        let Failed(cause) = self.failure().unwrap_or_else(|| Failed(cause.into()));
+        _ = self.leave(Some(cause.clone()));
+        self.links.close(cause);
+        self.streams.iter().for_each(|stream| _ = stream.shutdown(Shutdown::Both));
     }
 
     /// Tells the others that this process is done, or why it failed. One that is done waits until all are.
@@ -147,7 +201,7 @@ impl Network for Cluster {
         let local = ProcessBuilder::new_typed_vector(workers, hooks.refill.clone(), None);
         let (builders, threads) = initialize_networking_from_sockets(local, sockets, self.process(), workers, hooks)
             .map_err(|error| Failed(format!("cannot start networking: {error}")))?;
-        // Dropping this would wait for the threads, and those of a lost peer never end. `leave` is the barrier instead.
+        // Dropping this would wait for the threads, and panic for those of a lost peer. `leave` is the barrier instead.
         std::mem::forget(threads);
         Ok(builders.into_iter().map(AllocatorBuilder::Tcp).collect())
     }

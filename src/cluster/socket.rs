@@ -30,9 +30,9 @@ impl Socket {
         if !matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::NotConnected) {
             links.lost(format!("the connection to {peer} broke: {error}"));
         }
-        loop {
-            std::thread::park();
-        }
+        // Timely's threads have no way out but to unwind, which is silent, and harmless once the workers have gone.
+        links.wait_until_closed();
+        std::panic::resume_unwind(Box::new(error))
     }
 }
 

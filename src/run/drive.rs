@@ -28,8 +28,10 @@ struct Start {
 /// Runs programs over their input, and returns the number of rejected rows. Warnings and the first rejected rows go to
 /// standard error.
 pub fn run(options: &Options) -> Result<u64, Error> {
-    let join =
-        |membership| Ok::<_, Error>(Cluster::join(membership, options.settings.workers, options.job()?.as_bytes())?);
+    let join = |membership| {
+        let job = options.job()?;
+        Ok::<_, Error>(Cluster::join(membership, options.settings.workers, job.as_bytes(), options.patience)?)
+    };
     let cluster = options.membership.as_ref().map(join).transpose()?;
     let (outputs, deliver) = Outputs::new();
     let network = cluster.clone().map(|cluster| cluster as _);

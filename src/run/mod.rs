@@ -75,7 +75,7 @@ impl From<Failed> for Error {
 impl From<JoinError> for Error {
     fn from(error: JoinError) -> Error {
         match error {
-            JoinError::Mismatch(cause) => Diagnostic::error(cause).into(),
+            JoinError::Wrong(cause) | JoinError::Mismatch { cause, .. } => Diagnostic::error(cause).into(),
             JoinError::Unreachable(cause) => Error::failure(cause),
         }
     }

@@ -28,6 +28,8 @@ pub struct Options {
     pub settings: Settings,
     /// This process's place in a cluster, if it is in one.
     pub membership: Option<Membership>,
+    /// How long to wait for the other processes to start.
+    pub patience: std::time::Duration,
     /// A folder for checkpoints, from which a run that was cut short goes on.
     pub state: Option<PathBuf>,
     /// How many input rows lie between checkpoints.

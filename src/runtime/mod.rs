@@ -10,6 +10,7 @@ mod clocks;
 mod events;
 mod ports;
 mod structure;
+mod witness;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ use weir_operators::plan::{ERRORS, Graph};
 pub use arrivals::{Arrivals, Holder, Part};
 pub use checkpoint::{Checkpoint, PendingCheckpoint};
 pub use structure::heirs;
+pub use witness::{Call, Witness};
 
 use crate::catalog::{App, Catalog, Directory, Exits, StreamDef};
 use crate::diagnostic::Diagnostic;
@@ -53,6 +55,7 @@ pub struct Runtime {
     staged: Staged,
     /// The changes that [`Runtime::take_changes`] has yet to give, if changes are reported.
     noted: Option<Vec<(Option<i64>, Setting)>>,
+    witness: Option<Witness>,
 }
 
 /// The place in a file that something came from.
@@ -81,6 +84,7 @@ impl Runtime {
             rejections: Vec::new(),
             staged: Staged::default(),
             noted: settings.report_changes.then(Vec::new),
+            witness: None,
         })
     }
 
@@ -102,6 +106,11 @@ impl Runtime {
     /// The position that the next input gets. Positions ascend, but not all are used.
     pub fn position(&self) -> u64 {
         self.open.epoch.positions.end
+    }
+
+    /// How many positions the open epoch has.
+    pub fn unflushed(&self) -> u64 {
+        self.position() - self.open.epoch.positions.start
     }
 
     /// How many epochs have been handed to the workers. Each is delivered once.
@@ -176,6 +185,7 @@ impl Runtime {
         match self.open.epoch.positions.is_empty() {
             true => self.engine.failure().map_or(Ok(()), Err),
             false => {
+                self.tell_witness(|| Call::Flush);
                 let input = self.close_epoch();
                 self.engine.submit(input)
             }
@@ -201,6 +211,7 @@ impl Runtime {
     /// Flushes, and saves state as of the last position.
     pub fn flush_and_save(&mut self, save: Save) -> Result<Pending<Snapshot>, Failed> {
         self.graph()?;
+        self.tell_witness(|| Call::Save(save.clone()));
         self.take_positions(self.open.epoch.positions.is_empty().into());
         let input = self.close_epoch();
         self.engine.submit_and_save(input, save)

@@ -8,7 +8,7 @@ use weir_operators::expr::list;
 use weir_operators::plan::Plan;
 use weir_operators::port::Term;
 
-use super::Runtime;
+use super::{Call, Runtime};
 use crate::Error;
 use crate::catalog::Catalog;
 
@@ -22,9 +22,12 @@ impl Runtime {
     /// The present terms of all ports, with the changes that variables and blocks have made.
     pub fn terms(&mut self) -> Result<&Terms, Failed> {
         if self.wiring()?.is_steered() {
-            for term in Term::ALL {
-                let rows = self.values(&term.variable())?;
-                self.wiring.catch_up(term, rows);
+            self.tell_witness(|| Call::Terms);
+            let witness = self.witness.take();
+            let rows = Term::ALL.map(|term| self.values(&term.variable()));
+            self.witness = witness;
+            for (term, rows) in Term::ALL.into_iter().zip(rows) {
+                self.wiring.catch_up(term, rows?);
             }
         }
         Ok(self.wiring.terms())

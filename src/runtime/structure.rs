@@ -9,7 +9,7 @@ use weir_operators::data::{Epoch, Name};
 use weir_operators::dataflow::{Failed, Input, Rendering, Save, Snapshot};
 use weir_operators::plan::{Graph, Node};
 
-use super::Runtime;
+use super::{Call, Runtime};
 use crate::catalog::{App, Catalog, Directory, Exits, StreamDef, full_name};
 
 /// What is left to do for the graph to catch up with the catalog.
@@ -94,6 +94,7 @@ impl Runtime {
         if let Some(Restructuring { handover, forgotten, successors, restored: mut snapshot, .. }) =
             self.restructuring.take()
         {
+            self.tell_witness(|| Call::Render);
             let mut plan = self.catalog.plan(&self.exits);
             let (wiring, terms) = self.wiring.rewire(&mut plan);
             let graph = match self.candidates.count {

@@ -14,7 +14,7 @@ use crate::data::{Batch, Epoch, Name};
 use crate::plan::Graph;
 
 /// Which state to save at the end of an epoch.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Save {
     /// That of every node, and the variables.
     All,

@@ -39,9 +39,10 @@ struct Arguments {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let Arguments { workload, output, ticks, changes, workers, hosts, process } = Arguments::parse();
-    let membership = Membership { hosts, process, patience: Duration::from_secs(30) };
-    let cluster =
-        (!membership.hosts.is_empty()).then(|| Cluster::join(&membership, workers, b"baseline")).transpose()?;
+    let membership = Membership { hosts, process };
+    let cluster = (!membership.hosts.is_empty())
+        .then(|| Cluster::join(&membership, workers, b"baseline", Duration::from_secs(30)))
+        .transpose()?;
     let setup = dataflow::Setup { ticks, output, workers, cluster };
     match changes.filter(|_| matches!(workload, Workload::Threshold)) {
         Some(changes) => dataflow::run(setup, jobs::Threshold::read(&changes)?),
