@@ -1,4 +1,4 @@
-//! Where output bytes go. A regular file is written under a hidden name beside its own, and renamed when complete.
+//! Where output bytes go. A regular file is written as a [`Draft`].
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use flate2::write::GzEncoder;
 use tempfile::TempPath;
 
+use super::draft::Draft;
 use crate::format::kind::Compression;
 use crate::format::source::Source;
 
@@ -28,16 +29,15 @@ pub(super) struct Output {
     path: PathBuf,
     stream: Stream,
     block: Vec<u8>,
-    /// The hidden file, which is removed if this is dropped, and the name that it is to have.
-    draft: Option<(TempPath, PathBuf)>,
+    draft: Option<Draft>,
 }
 
 impl Output {
     pub(super) fn create(path: &Path) -> io::Result<Output> {
         let (sink, draft): (Sink, _) = match regular_target(path)? {
             Some(target) => {
-                let (file, hidden) = draft_for(&target, path)?;
-                (Box::new(file), Some((hidden, target)))
+                let draft = Draft::new(target, hidden_suffix(path))?;
+                (Box::new(draft.file.try_clone()?), Some(draft))
             }
             None if path == "-" => (Box::new(io::stdout()), None),
             None => (Box::new(File::options().append(true).open(path)?), None),
@@ -58,10 +58,7 @@ impl Output {
     /// A file without a name, on the output's own disk if it has one.
     #[cfg(feature = "parquet")]
     pub(super) fn scratch(&self) -> io::Result<File> {
-        self.draft
-            .as_ref()
-            .and_then(|(_, target)| target.parent())
-            .map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+        self.draft.as_ref().map_or_else(tempfile::tempfile, |draft| tempfile::tempfile_in(draft.folder()?))
     }
 
     /// Starts a file afresh, and returns what had been written to it.
@@ -83,7 +80,7 @@ impl Output {
             Stream::Zstd(encoder) => encoder.finish()?,
         }
         .flush()?;
-        Ok(self.draft)
+        self.draft.map(Draft::into_hidden).transpose()
     }
 
     fn pass_block(&mut self) -> io::Result<()> {
@@ -138,18 +135,11 @@ fn regular_target(path: &Path) -> io::Result<Option<PathBuf>> {
     Ok(Some(target))
 }
 
-/// A new hidden file beside `target`, with the permissions that `target` has or would get, and the extension of `path`.
-fn draft_for(target: &Path, path: &Path) -> io::Result<(File, TempPath)> {
-    let suffix = match Compression::of(path) {
+/// How the hidden name of a draft ends: with the compression of `path`, so that it can be read back.
+fn hidden_suffix(path: &Path) -> &'static str {
+    match Compression::of(path) {
         None => ".partial",
         Some(Compression::Gzip) => ".partial.gz",
         Some(Compression::Zstd) => ".partial.zst",
-    };
-    let folder = target.parent().ok_or(io::ErrorKind::IsADirectory)?;
-    let draft =
-        tempfile::Builder::new().prefix(".weir-").suffix(suffix).make_in(folder, |path| File::create_new(path))?;
-    if let Ok(metadata) = fs::metadata(target) {
-        draft.as_file().set_permissions(metadata.permissions())?;
     }
-    Ok(draft.into_parts())
 }

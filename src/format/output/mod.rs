@@ -1,6 +1,7 @@
 //! Writing: [`encode`] turns batches into bytes on any thread, and a [`Writer`] puts them in a file in order.
 
 mod csv;
+mod draft;
 mod file;
 #[cfg(feature = "parquet")]
 mod parquet;
