@@ -11,6 +11,7 @@ pub mod duration;
 mod error;
 pub mod format;
 pub mod host;
+mod instant;
 #[cfg(feature = "server")]
 pub mod journal;
 pub mod log;
@@ -20,6 +21,7 @@ pub mod runtime;
 pub mod server;
 #[cfg(feature = "sql")]
 pub mod sql;
+pub mod text;
 pub mod tune;
 pub mod whatif;
 pub mod wisdom;

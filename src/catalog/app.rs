@@ -45,6 +45,13 @@ pub enum Dialect {
     Sql,
 }
 
+impl Dialect {
+    /// That of a program file: SQL if its name ends in `.sql`, in any letter case.
+    pub fn of_file(file: &str) -> Dialect {
+        if file.to_ascii_lowercase().ends_with(".sql") { Dialect::Sql } else { Dialect::Wisdom }
+    }
+}
+
 /// A stream.
 #[derive(Clone, Debug, Default)]
 pub struct StreamDef {

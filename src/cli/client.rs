@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::Value;
+use weir::catalog::Dialect;
 use weir::diagnostic::Diagnostic;
 use weir::operators::data::{self, Json, Name};
 use weir::operators::expr::function::time::parse_instant;
@@ -193,9 +194,9 @@ impl Deploy {
         let mut lines: Vec<_> = self.remove.iter().map(|app| serde_json::json!({ "undeploy": app })).collect();
         for path in &self.programs {
             let (file, text) = (path.display().to_string(), read_program(path)?);
-            lines.push(match file.ends_with(".sql") {
-                true => serde_json::json!({ "sql": text }),
-                false => {
+            lines.push(match Dialect::of_file(&file) {
+                Dialect::Sql => serde_json::json!({ "sql": text }),
+                Dialect::Wisdom => {
                     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
                     let app = weir::wisdom::compile(&file, &stem, &text)?.app.name;
                     serde_json::json!({ "deploy": text, "app": app, "force": self.force })

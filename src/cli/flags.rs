@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use weir::cluster::Membership;
 use weir::diagnostic::Diagnostic;
 use weir::format::Format;
 use weir::operators::dataflow::Settings;
+use weir::operators::expr::function::time::DateOrder;
 use weir::run::{Assignment, FeedOptions, Lateness, parse_lateness};
 
 /// Where the input comes from.
@@ -23,7 +24,7 @@ pub struct Input {
     #[arg(long, value_name = "FILE")]
     changes: Option<PathBuf>,
     /// Replay a log; sources and sinks are then inert
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["input", "changes", "time", "lateness"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["input", "changes", "time", "lateness", "dates"])]
     log: Option<PathBuf>,
     /// The event-time field, of all inputs or of one: epoch milliseconds or a date-time
     #[arg(long, value_name = "[STREAM=]FIELD")]
@@ -31,10 +32,19 @@ pub struct Input {
     /// How far behind the newest time a row may come, such as 90s or 1h; `all` sorts the whole input
     #[arg(long, value_name = "DURATION", value_parser = parse_lateness)]
     lateness: Option<Lateness>,
+    /// Which comes first in the inputs' dates, if they are written like 03/04/2025
+    #[arg(long, value_name = "ORDER")]
+    dates: Option<Dates>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Dates {
+    DayFirst,
+    MonthFirst,
 }
 
 impl From<Input> for FeedOptions {
-    fn from(Input { input, format, changes, log, time, lateness }: Input) -> FeedOptions {
+    fn from(Input { input, format, changes, log, time, lateness, dates }: Input) -> FeedOptions {
         let time_field = |text: &String| match text.split_once('=') {
             Some((stream, field)) => (Some(stream.into()), field.into()),
             None => (None, text.into()),
@@ -46,6 +56,10 @@ impl From<Input> for FeedOptions {
             log,
             times: time.iter().map(time_field).collect(),
             lateness,
+            dates: dates.map(|dates| match dates {
+                Dates::DayFirst => DateOrder::DayFirst,
+                Dates::MonthFirst => DateOrder::MonthFirst,
+            }),
         }
     }
 }

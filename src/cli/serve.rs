@@ -78,7 +78,7 @@ impl Token {
     /// The token, if there is one.
     pub fn read(self) -> Result<Option<Secret>, Diagnostic> {
         let from_file = |path: PathBuf| {
-            std::fs::read_to_string(&path).map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))
+            weir::text::read(&path).map_err(|error| Diagnostic::error(format!("{}: {error}", path.display())))
         };
         Ok(self.token_file.map(from_file).transpose()?.or(self.token).map(|token| Secret(token.trim().into())))
     }

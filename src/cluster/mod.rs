@@ -43,11 +43,10 @@ impl Membership {
     /// Reads hosts from `HOST:PORT,HOST:PORT`, or from a file that has one on each line.
     pub fn parse_hosts(text: &str) -> Result<Vec<String>, String> {
         let listed = match Path::new(text).is_file() {
-            true => std::fs::read_to_string(text).map_err(|error| format!("cannot read {text}: {error}"))?,
+            true => crate::text::read(Path::new(text)).map_err(|error| format!("cannot read {text}: {error}"))?,
             false => text.replace(',', "\n"),
         };
-        let lines =
-            listed.lines().map(|line| line.split('#').next().unwrap_or_default().trim_matches([' ', '\t', '\u{feff}']));
+        let lines = listed.lines().map(|line| line.split('#').next().unwrap_or_default().trim());
         let mut hosts: Vec<String> = Vec::new();
         for host in lines.filter(|host| !host.is_empty()) {
             if host.rsplit_once(':').is_none_or(|(_, port)| port.parse::<u16>().is_err()) {

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use weir_operators::data::{Batch, Cell, Column, Lines, Name, Needs, Records, Rest, Value, descend, inside};
+use weir_operators::plan::Graph;
+
+use crate::catalog::{App, Dialect, FileLayout, StreamDef};
 
 /// What to decode.
 #[derive(Clone, Debug, Default)]
@@ -14,13 +18,29 @@ pub struct Wanted {
     /// Whether a name also matches in another letter case, if nothing matches it exactly.
     pub any_case: bool,
     /// The columns of a CSV file, in case its first line does not name them.
-    pub layout: Option<crate::catalog::FileLayout>,
+    pub layout: Option<FileLayout>,
 }
 
 impl Wanted {
     /// Whole records, and no columns.
     pub fn all() -> Wanted {
         Wanted { needs: Needs::all(), ..Wanted::default() }
+    }
+
+    /// What a `graph` reads of the events of a stream, and the fields that have their times.
+    pub(crate) fn for_stream(graph: &Graph, app: &App, stream: &StreamDef, time: Option<Name>) -> Wanted {
+        let mut needs = graph.needs_of(&app.full_name(&stream.name)).cloned().unwrap_or_default();
+        let any_case = app.dialect == Dialect::Sql;
+        // A decoder would fill two columns that differ only in case from one field, so the graph's entry reads those.
+        let mut spellings = HashMap::<_, Vec<_>>::new();
+        for field in needs.fields.iter().filter(|_| any_case) {
+            spellings.entry(field.to_uppercase()).or_default().push(field.clone());
+        }
+        for twin in spellings.into_values().filter(|names| names.len() > 1).flatten() {
+            needs.all |= needs.fields.remove(&twin);
+        }
+        needs.fields.extend(time.into_iter().chain(app.playback.clone()));
+        Wanted { needs, text: stream.text_fields.clone(), any_case, layout: None }
     }
 
     /// Which of `names` answers for the wanted `name`.

@@ -25,6 +25,7 @@ pub use readings::{Reading, Scheduled, Shown};
 pub use timing::Pace;
 
 use crate::Error;
+use crate::catalog::Dialect;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::runtime::Runtime;
 
@@ -56,7 +57,10 @@ impl Host {
 
     /// Loads a program: a SQL script if `file` ends in `.sql`, and otherwise a Wisdom app.
     pub fn load(&mut self, file: &str, text: &str) -> Result<(), Error> {
-        if file.ends_with(".sql") { self.load_sql(file, text) } else { self.load_wisdom(file, text) }
+        match Dialect::of_file(file) {
+            Dialect::Sql => self.load_sql(file, text),
+            Dialect::Wisdom => self.load_wisdom(file, text),
+        }
     }
 
     /// Applies a command.

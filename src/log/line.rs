@@ -6,6 +6,7 @@ use weir_operators::data::{Name, Value};
 
 use crate::format::parse_json;
 use crate::host::{Command, SessionAction, Set};
+use crate::instant;
 
 /// What a line holds, apart from its time.
 #[derive(Debug)]
@@ -45,14 +46,14 @@ impl TryFrom<Exact> for Fields {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Keys<'a> {
-    time: Option<i64>,
+    time: Option<Exact>,
     stream: Option<Name>,
     event: Option<Fields>,
     set: Option<Fields>,
     unset: Option<Name>,
     key: Option<Exact>,
     app: Option<Name>,
-    at: Option<i64>,
+    at: Option<Exact>,
     sql: Option<String>,
     session: Option<Name>,
     parameters: Option<Vec<Option<Name>>>,
@@ -78,11 +79,13 @@ struct Keys<'a> {
 
 /// The time of a line, and what it holds; or why it cannot be read.
 pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
-    let keys: Keys<'_> = serde_json::from_slice(text).map_err(|error| format!("not a log line: {error}"))?;
+    let keys: Keys<'_> = serde_json::from_slice(text)
+        .map_err(|error| format!("not a log line: {error}").replace(" at line 1 column ", " at column "))?;
+    let instant = |key, value: Option<Exact>| value.map(|value| instant::read(key, value.0.cell())).transpose();
+    let (time, at) = (instant("time", keys.time)?, instant("at", keys.at)?);
     let fields = |object: Fields| object.0.into_iter();
     let key = keys.key.map(|key| key.0.cell().key_text());
-    let set =
-        |values| Command::Set(Set { app: keys.app.clone(), values, key: key.clone(), at: keys.at, keep_type: false });
+    let set = |values| Command::Set(Set { app: keys.app.clone(), values, key: key.clone(), at, keep_type: false });
     let qualified =
         |stream: Name| keys.app.as_ref().map_or(stream.clone(), |app| crate::catalog::full_name(app, &stream));
     let mut commands = Vec::new();
@@ -126,10 +129,10 @@ pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
             Content::Event(qualified(stream), fields(event).collect::<Vec<_>>().into())
         }
         (None, None, Some(command)) if commands.is_empty() => Content::Command(command),
-        (None, None, None) if keys.time.is_some() => Content::Command(Command::Tick(keys.app)),
+        (None, None, None) if time.is_some() => Content::Command(Command::Tick(keys.app)),
         (None, None, None) => return Err("the line holds no event, change or time".into()),
         (_, _, None) => return Err("an event needs both `stream` and `event`".into()),
         (_, _, Some(_)) => return Err("a line holds one event or one change, not several".into()),
     };
-    Ok((keys.time, content))
+    Ok((time, content))
 }

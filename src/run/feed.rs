@@ -8,6 +8,7 @@ use crossbeam_channel::Receiver;
 use weir_operators::data::Name;
 use weir_operators::dataflow::{Network, Pool};
 
+use super::doubts::Doubts;
 use super::inputs::{self, Input, file_name};
 use super::order::{self, Lateness, MOST_OUT_OF_PLACE, OutOfPlace, Sorter};
 use super::prepare::Prepared;
@@ -98,8 +99,19 @@ impl Feed {
 
     /// Feeds the host to the end of the input, or until `stopped` is closed. Each segment goes through `send`.
     pub fn play(mut self, host: &mut Host, stopped: &Receiver<()>, send: &mut Feeding<'_>) -> Result<(), Error> {
-        let mut end = None;
-        let send = &mut |host: &mut Host, segment| check_end(&segment, &mut end).and_then(|()| send(host, segment));
+        let (mut end, mut doubts, is_log) = (None, Doubts::default(), self.log.is_some());
+        self.play_all(host, stopped, &mut |host, segment| {
+            check_end(&segment, &mut end)?;
+            doubts.note(host, &segment, is_log);
+            let logged = if is_log { segment.arrivals.parts.clone() } else { Vec::new() };
+            send(host, segment)?;
+            Ok(doubts.search(host, &logged)?)
+        })?;
+        doubts.warnings().iter().for_each(|warning| say(warning));
+        Ok(())
+    }
+
+    fn play_all(&mut self, host: &mut Host, stopped: &Receiver<()>, send: &mut Feeding<'_>) -> Result<(), Error> {
         if let Some(log) = &self.log {
             while let Some((segment, bytes)) = log.next(stopped)? {
                 self.progress.add(segment.arrivals.len, bytes);

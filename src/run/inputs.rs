@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use weir_operators::data::{Name, Value};
+use weir_operators::expr::function::time::DateOrder;
 use weir_operators::plan::{ERRORS, Graph, Role};
 
 use super::connectors::{Columns, file_sources};
 use super::mistyped::compared_with_numbers;
 use super::{Error, FeedOptions, Lateness, parse_lateness};
-use crate::catalog::{App, Catalog, Dialect, StreamDef};
+use crate::catalog::{App, Catalog, StreamDef};
 use crate::diagnostic::Diagnostic;
 use crate::format::{Format, Wanted};
 
@@ -29,6 +30,8 @@ pub(super) struct Input {
     /// The event-time field.
     pub time: Option<Name>,
     pub lateness: Lateness,
+    /// The order of day and month in its dates, if that is given.
+    pub dates: Option<DateOrder>,
     /// The field that moves its app's clock, if that has `playback`.
     pub playback: Option<Name>,
 }
@@ -110,12 +113,10 @@ fn describe(
             parse_lateness(&text.to_string()).map_err(|cause| Diagnostic::error(format!("{label}: {cause}")))?
         }
     };
-    let mut needs = graph.needs_of(&name).cloned().unwrap_or_default();
-    needs.fields.extend(time.iter().chain(&app.playback).cloned());
+    let mut wanted =
+        Wanted { layout: stream.file_layout.clone(), ..Wanted::for_stream(graph, app, stream, time.clone()) };
     // A change may deploy queries that read other fields.
-    needs.all |= options.changes.is_some();
-    let (text, layout) = (stream.text_fields.clone(), stream.file_layout.clone());
-    let wanted = Wanted { needs, text, any_case: app.dialect == Dialect::Sql, layout };
+    wanted.needs.all |= options.changes.is_some();
     Ok(Input {
         numeric: compared_with_numbers(catalog, graph, &name),
         stream: name,
@@ -126,6 +127,7 @@ fn describe(
         columns: Columns::default(),
         time,
         lateness,
+        dates: options.dates,
         playback: app.playback.clone(),
     })
 }

@@ -1,6 +1,7 @@
 //! `weir run`: runs programs over files or a log, to the end of the input.
 
 pub(crate) mod connectors;
+mod doubts;
 mod drive;
 mod feed;
 mod inputs;
@@ -111,8 +112,7 @@ pub(crate) fn load_quietly(host: &mut Host, programs: &[PathBuf]) -> Result<(), 
 
 /// The text of a program file.
 pub fn read_program(path: &Path) -> Result<String, Error> {
-    let text = std::fs::read_to_string(path).map_err(|error| cannot_read(path, &error))?;
-    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    Ok(crate::text::read(path).map_err(|error| cannot_read(path, &error))?)
 }
 
 fn cannot_read(path: &Path, error: &std::io::Error) -> Diagnostic {

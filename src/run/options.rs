@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use weir_operators::data::{Name, Value};
 use weir_operators::dataflow::Settings;
+use weir_operators::expr::function::time::DateOrder;
 
 use super::Lateness;
 use crate::cluster::Membership;
@@ -51,6 +52,8 @@ pub struct FeedOptions {
     pub times: Vec<(Option<String>, Name)>,
     /// How far out of order the inputs may be.
     pub lateness: Option<Lateness>,
+    /// The order of day and month in the inputs' dates.
+    pub dates: Option<DateOrder>,
 }
 
 impl FeedOptions {
@@ -64,7 +67,7 @@ impl Options {
     /// All that decides what the run computes, so that two runs can tell whether they are the same job. Files count by
     /// their size and not their path, which may differ from host to host.
     pub(super) fn job(&self) -> Result<String, super::Error> {
-        let FeedOptions { inputs, formats, times, lateness, .. } = &self.feed;
+        let FeedOptions { inputs, formats, times, lateness, dates, .. } = &self.feed;
         let size = |path: PathBuf| match path.metadata() {
             Ok(metadata) if metadata.is_file() => Ok(metadata.len()),
             Err(error) if path.as_os_str() != "-" => Err(super::cannot_read(&path, &error).into()),
@@ -79,7 +82,8 @@ impl Options {
         let sizes = self.feed.files().into_iter().map(size).collect::<Result<Vec<_>, _>>()?;
         let programs = self.programs.iter().map(|path| super::read_program(path)).collect::<Result<Vec<_>, _>>()?;
         let streams: Vec<_> = inputs.iter().map(|(stream, _)| stream).collect();
-        Ok(format!("{:?}", (programs, streams, sizes, formats, times, lateness, &self.sets)))
+        let job = format!("{:?}", (programs, streams, sizes, formats, times, lateness, &self.sets));
+        Ok(job + &dates.map(|order| format!(" {order:?}")).unwrap_or_default())
     }
 }
 

@@ -1,13 +1,13 @@
 //! Readies a decoded chunk for the sequencer, on the worker that decoded it.
 
-use weir_operators::data::{Batch, Buffer, Cell, Clock, Column, Lines, Name};
-use weir_operators::expr::function::time::instant;
+use weir_operators::data::{Batch, Buffer, Clock, Column, Lines, Name};
 
 use super::inputs::Input;
 use super::mistyped::Mistyped;
 use super::order::Run;
 use crate::format::{BadRow, Chunk};
 use crate::host::{Command, Entry, Segment};
+use crate::instant;
 use crate::runtime::{Holder, Line, Part};
 
 /// A chunk of an input, ready for the sequencer.
@@ -45,6 +45,9 @@ impl Clean {
     pub fn new(input: &Input, mut chunk: Chunk) -> Clean {
         let rows = chunk.batch.len();
         let mut unusable = input.columns.convert(&mut chunk);
+        if let Some(order) = input.dates {
+            unusable.extend(instant::rewrite_dates(&mut chunk, order, &input.wanted.text));
+        }
         let mut times = input.time.as_ref().map(|field| times(&chunk, field, &mut unusable));
         let Chunk { mut batch, mut lines, mut bad, bytes, present, sample } = chunk;
         if !unusable.is_empty() {
@@ -97,7 +100,7 @@ impl Prepared {
 
     /// Makes runs of a chunk of `--changes`, every line of which needs a time.
     pub fn of_changes(Segment { arrivals, entries }: Segment) -> Prepared {
-        const UNDATED: &str = "a line of --changes needs a `time`, in epoch milliseconds";
+        const UNDATED: &str = "a line of --changes needs a `time`: epoch milliseconds or a date-time";
         let mut prepared = Prepared::default();
         let (mut dated, mut newest) = (Vec::new(), i64::MIN);
         for mut entry in entries {
@@ -132,17 +135,6 @@ impl Prepared {
     }
 }
 
-const SPELLINGS: &str = "write epoch milliseconds or a date-time such as 2024-03-01 14:30:00";
-
-/// What a fractional number is likely to be, since as milliseconds it would fall in the first weeks of 1970.
-fn other_unit(cell: Cell<'_>) -> Option<&'static str> {
-    match cell {
-        Cell::Float(2e4..8e4) => Some("looks like a spreadsheet's day number"),
-        Cell::Float(1e9..1e10) => Some("looks like epoch seconds"),
-        _ => None,
-    }
-}
-
 /// The time of each row. The rows that have none are added to `unusable`.
 fn times(chunk: &Chunk, field: &Name, unusable: &mut Vec<BadRow>) -> Buffer<i64> {
     let column = chunk.batch.column(field);
@@ -150,14 +142,7 @@ fn times(chunk: &Chunk, field: &Name, unusable: &mut Vec<BadRow>) -> Buffer<i64>
         return times;
     }
     let time = |row| {
-        instant(column.cell(row)).filter(|_| other_unit(column.cell(row)).is_none()).unwrap_or_else(|| {
-            let cause = match column.cell(row) {
-                cell if cell.is_null() => format!("the time field `{field}` is empty"),
-                cell => format!(
-                    "`{field}` is `{cell}`, which {}; {SPELLINGS}",
-                    other_unit(cell).unwrap_or("is no time, or is ambiguous")
-                ),
-            };
+        instant::read(field, column.cell(row)).unwrap_or_else(|cause| {
             let text = chunk.batch.rejection(row, String::new()).text;
             unusable.push(BadRow { before: row, line: chunk.lines.get(row), text, cause });
             0

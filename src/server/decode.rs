@@ -6,8 +6,8 @@ use super::{Reason, Refusal};
 use crate::format::{BadRow, Chunk, Wanted, decode_bytes};
 use crate::host::{Command, Entry, Segment};
 use crate::journal::Item;
-use crate::log;
 use crate::runtime::{Arrivals, Line, Part};
+use crate::{log, text};
 
 /// Some entries of the journal.
 #[derive(Clone)]
@@ -35,8 +35,8 @@ pub(super) fn decode(items: &[Item], wanted: impl Fn(&Name) -> Wanted) -> Result
     for item in items {
         match item {
             Item::Log(body) => {
-                let lines = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-                split(log::decode_timed(lines.to_vec(), &Name::default(), 1, None), &mut steps);
+                let lines = text::without_mark(body).map_err(|error| Reason::Invalid.because(error.to_string()))?;
+                split(log::decode_timed(lines, &Name::default(), 1, None), &mut steps);
             }
             Item::Events { stream, format, text_fields, body } => {
                 let wanted = Wanted { text: text_fields.clone(), ..wanted(stream) };

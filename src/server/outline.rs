@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hashbrown::HashMap;
-use weir_operators::data::{Name, Needs};
+use weir_operators::data::Name;
 use weir_operators::plan::{ERRORS, Graph};
 
 use super::{Reason, Refusal};
-use crate::catalog::{App, Catalog, Dialect, Options, full_name};
+use crate::catalog::{App, Catalog, Options, full_name};
 use crate::format::{Format, Wanted};
 use crate::journal::Item;
 
@@ -89,11 +89,9 @@ impl Outline {
         let mut wanted = HashMap::new();
         for (app, stream) in catalog.streams().filter(|(_, stream)| !stream.internal) {
             let name = app.full_name(&stream.name);
-            let mut needs = Needs { all: true, ..graph.needs_of(&name).cloned().unwrap_or_default() };
-            needs.fields.extend(stream.config("time").map(|field| field.to_string().into()));
-            needs.fields.extend(app.playback.clone());
-            let columns =
-                Wanted { needs, text: stream.text_fields.clone(), any_case: app.dialect == Dialect::Sql, layout: None };
+            let time = stream.config("time").map(|field| field.to_string().into());
+            let mut columns = Wanted::for_stream(&graph, app, stream, time);
+            columns.needs.all = true;
             wanted.insert(catalog.label(app, &stream.name), (name.clone(), columns.clone()));
             wanted.insert(name.clone(), (name, columns));
         }

@@ -9,6 +9,7 @@ use weir_operators::data::{Json, Name, Value};
 use weir_operators::dataflow::Settings;
 
 use super::{Reason, Refusal, Server, Submission};
+use crate::catalog::Dialect;
 use crate::catalog::full_name;
 use crate::diagnostic::Diagnostic;
 use crate::format::LONGEST_RECORD;
@@ -82,7 +83,8 @@ impl Programs {
 impl Program {
     fn load(path: &Path, host: &mut Host) -> Result<Program, Error> {
         let (file, text) = (path.display().to_string(), read_program(path)?);
-        let (stem, is_sql) = (path.file_stem().unwrap_or_default().to_string_lossy(), file.ends_with(".sql"));
+        let (stem, is_sql) =
+            (path.file_stem().unwrap_or_default().to_string_lossy(), Dialect::of_file(&file) == Dialect::Sql);
         host.load(&file, &text)?;
         let name = if is_sql { stem.as_ref().into() } else { wisdom::compile(&file, &stem, &text)?.app.name };
         Ok(Program { file, name, text: text.into(), is_sql })

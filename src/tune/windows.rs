@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use hashbrown::HashMap;
-use weir_operators::data::Name;
-use weir_operators::expr::function::time::instant;
+use weir_operators::data::{Name, Needs};
 
 use crate::diagnostic::Diagnostic;
 use crate::format::{Chunk, Format, Reader, Wanted};
+use crate::instant;
 use crate::run::FeedOptions;
+
+/// The columns of a table of windows.
+const COLUMNS: [&str; 4] = ["file", "key", "start", "end"];
 
 /// A stretch of time with both its ends, for one key or for all.
 #[derive(Clone, Debug)]
@@ -46,10 +49,15 @@ impl Windows {
     /// Reads a table with `start`, `end` and perhaps `key`. Rows whose `file` names none of the inputs are left out.
     pub fn read(path: &Path, feed: &FeedOptions) -> Result<Windows, Diagnostic> {
         let unreadable = |error| Diagnostic::error(format!("cannot read {}: {error}", path.display()));
-        let wanted = Wanted { text: vec!["key".into(), "file".into()], ..Wanted::all() };
+        let (needs, text) =
+            (Needs { fields: COLUMNS.map(Name::from).into(), all: false }, ["file", "key"].map(Name::from));
+        let wanted = Wanted { needs, text: text.to_vec(), any_case: true, ..Wanted::default() };
         let mut windows = Vec::new();
         for job in Reader::open(path, Format::from_path(path).unwrap_or(Format::Csv), wanted).map_err(unreadable)? {
-            let listed = listed(&job.map_err(unreadable)?());
+            let mut chunk = job.map_err(unreadable)?();
+            let misdated = feed.dates.map(|order| instant::rewrite_dates(&mut chunk, order, &text));
+            chunk.bad.extend(misdated.into_iter().flatten());
+            let listed = listed(&chunk);
             windows.extend(
                 listed.map_err(|(line, cause)| Diagnostic::error(format!("{}:{line}: {cause}", path.display())))?,
             );
@@ -103,17 +111,15 @@ fn listed(Chunk { batch, lines, bad, .. }: &Chunk) -> Result<Vec<Listed>, (u64, 
     if let Some(row) = bad.first() {
         return Err((row.line, row.cause.clone()));
     }
-    let [file, key, start, end] = ["file", "key", "start", "end"].map(|name| batch.column(name));
+    let [file, key, start, end] = COLUMNS.map(|name| batch.column(name));
     let window = |row| {
         let [file, key] =
             [&file, &key].map(|column| Some(column.cell(row)).filter(|it| !it.is_null()).map(|it| it.key_text()));
-        match instant(start.cell(row)).zip(instant(end.cell(row))) {
-            Some((start, end)) if start <= end => {
-                Ok((file, Window { key: key.filter(|key| !key.is_empty()), start, end }))
-            }
-            Some(_) => Err((lines.get(row), "the window ends before it starts".into())),
-            None => Err((lines.get(row), "`start` and `end` must be epoch milliseconds or date-times".into())),
+        let (start, end) = (instant::read("start", start.cell(row))?, instant::read("end", end.cell(row))?);
+        match start <= end {
+            true => Ok((file, Window { key: key.filter(|key| !key.is_empty()), start, end })),
+            false => Err("the window ends before it starts".into()),
         }
     };
-    (0..batch.len()).map(window).collect()
+    (0..batch.len()).map(|row| window(row).map_err(|cause| (lines.get(row), cause))).collect()
 }

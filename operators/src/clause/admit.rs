@@ -24,14 +24,18 @@ impl Clause for Admit {
 }
 
 impl Admit {
-    /// What the record's `field` offers for `wanted`, and how good a match it is: the lower the better.
-    fn offer<'a>(&self, wanted: &str, field: &str, cell: Cell<'a>) -> Option<(u8, Cell<'a>)> {
+    /// What the record's `field` offers for `wanted`, and how good a match it is: the lower the better. A field
+    /// fills only one of the names that differ by case: the one that it spells, or else the first, as SQL folds it.
+    fn offer<'a>(&self, wanted: &str, twins: &[&Name], field: &str, cell: Cell<'a>) -> Option<(u8, Cell<'a>)> {
         if field == wanted {
             Some((0, cell))
         } else if let Some(tail) = inside(wanted, field) {
             Some((1, descend(cell, tail))).filter(|(_, nested)| !nested.is_null())
         } else {
-            (self.any_case && same_letters(field, wanted)).then_some((2, cell))
+            (self.any_case
+                && same_letters(field, wanted)
+                && twins.iter().all(|twin| *twin != field && twin.as_str() > wanted))
+            .then_some((2, cell))
         }
     }
 }
@@ -47,11 +51,21 @@ impl Stateless for Admit {
         let missing: Vec<&Name> = needs.fields.iter().filter(|name| batch.own_column(name).is_none()).collect();
         if let Some(rest) = batch.rest.as_ref().filter(|_| !missing.is_empty()) {
             let mut columns: Vec<_> = missing.iter().map(|_| ColumnBuilder::with_capacity(batch.len())).collect();
+            let twins_of = |name: &&Name| {
+                needs
+                    .fields
+                    .iter()
+                    .filter(|other| self.any_case && other != name && same_letters(other, name))
+                    .collect()
+            };
+            let twins: Vec<Vec<_>> = missing.iter().map(twins_of).collect();
             let mut best = vec![(u8::MAX, Value::Null); missing.len()];
             for row in 0..batch.len() {
                 rest.visit(row, &mut |field, cell| {
-                    for (wanted, best) in missing.iter().zip(&mut best) {
-                        if let Some((rank, cell)) = self.offer(wanted, field, cell).filter(|(rank, _)| *rank < best.0) {
+                    for ((wanted, twins), best) in missing.iter().zip(&twins).zip(&mut best) {
+                        if let Some((rank, cell)) =
+                            self.offer(wanted, twins, field, cell).filter(|(rank, _)| *rank < best.0)
+                        {
                             *best = (rank, cell.to_value());
                         }
                     }

@@ -49,7 +49,7 @@ pub(super) async fn run(
     Extension(turn): Extension<Arc<Semaphore>>,
     sent: Sent,
 ) -> Result<Json<Preview>, Refusal> {
-    let proposal = serde_json::from_str(sent.text()?)
+    let proposal = serde_json::from_str(&sent.text()?)
         .map_err(|error| Reason::Invalid.because(format!("the body is not a change to preview: {error}")))?;
     if let Proposal::Terms(line) = &proposal {
         let entry = read_line(line)?;

@@ -82,7 +82,7 @@ fn program(server: &Server, sent: &Sent) -> Result<String, Refusal> {
     if sent.body.len() > limit {
         return Err(Reason::TooLarge.because(format!("the program is over the limit of {limit} bytes (--max-program)")));
     }
-    sent.text().map(String::from)
+    sent.text()
 }
 
 /// Runs a text that has only finite queries, and leaves any other alone.

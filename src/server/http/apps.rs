@@ -28,7 +28,7 @@ pub(super) async fn deploy(
     Asked(Options { force }): Asked<Options>,
     sent: Sent,
 ) -> Result<Receipt, Refusal> {
-    let text = sent.text()?;
+    let text = &*sent.text()?;
     let starts_with = |word: &&str| text.trim_start().get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
     let line = match sent.media_type == "application/sql" || SQL_STARTS.iter().any(starts_with) {
         true => Item::line([("sql", text.into())]),

@@ -69,9 +69,8 @@ impl Sent {
         Submission { author: self.author, items, idempotency_key: self.idempotency_key, ..Submission::default() }
     }
 
-    pub fn text(&self) -> Result<&str, Refusal> {
-        let text = str::from_utf8(&self.body).map_err(|_| Reason::Invalid.because("the body is not UTF-8"))?;
-        Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+    pub fn text(&self) -> Result<String, Refusal> {
+        crate::text::decode(&self.body).map_err(|error| Reason::Invalid.because(error.to_string()))
     }
 }
 

@@ -78,7 +78,8 @@ pub(super) async fn set(
     mut sent: Sent,
 ) -> Result<Receipt, Refusal> {
     let invalid = |cause: String| Reason::Invalid.because(cause);
-    let Assignment { value, key, at, force, by, reason } = serde_json::from_str(sent.text()?)
+    let text = sent.text()?;
+    let Assignment { value, key, at, force, by, reason } = serde_json::from_str(&text)
         .map_err(|error| invalid(format!(r#"the body is not an assignment such as {{"value":1}}: {error}"#)))?;
     let read = |json: Option<&RawValue>| json.map_or(Ok(Value::Null), |json| parse_json(json.get())).map_err(invalid);
     let (values, key, at) = (vec![(Name::from(&name), read(Some(value))?)], read(key)?, read(at)?);

@@ -6,6 +6,7 @@ mod manual;
 mod namespaces;
 mod order;
 mod run;
+mod saved;
 
 use std::fs;
 use std::path::Path;

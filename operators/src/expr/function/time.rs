@@ -13,9 +13,34 @@ use crate::data::Cell;
 /// The spellings that are understood besides ISO 8601 and RFC 2822.
 const SPELLINGS: [&str; 3] = ["%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%d %H:%M:%S%.f %z", "%Y-%m-%d %H:%M:%S%.f %:z"];
 
-/// More spellings: one of these dates, and one of these times. Day and month with slashes could be in either order.
+/// More spellings: one of these dates, and one of these times.
 const DATES: [&str; 7] = ["%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"];
 const TIMES: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p"];
+
+/// Which comes first in a date such as `03/04/2025`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    /// It is the third of April.
+    DayFirst,
+    /// It is the fourth of March.
+    MonthFirst,
+}
+
+impl DateOrder {
+    /// The two orders.
+    pub const BOTH: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
+
+    /// A date or date-time that is written in this order, as ISO 8601. A year of two digits is one of 1969 to 2068.
+    pub fn to_iso(self, text: &str) -> Option<String> {
+        let short_year = if self == DateOrder::DayFirst { "%d/%m/%y" } else { "%m/%d/%y" };
+        let time = dated(bare(text), self.dates().into_iter().chain([short_year]))?;
+        Some(time.strftime(if text.contains(':') { "%Y-%m-%d %H:%M:%S%.f" } else { "%Y-%m-%d" }).to_string())
+    }
+
+    fn dates(self) -> [&'static str; 2] {
+        if self == DateOrder::DayFirst { ["%d/%m/%Y", "%d-%m-%Y"] } else { ["%m/%d/%Y", "%m-%d-%Y"] }
+    }
+}
 
 /// Defines a function of an instant and a zone.
 macro_rules! part {
@@ -47,20 +72,36 @@ pub fn instant(cell: Cell<'_>) -> Option<i64> {
     cell.as_i64().or_else(|| parse_instant(cell.as_str()?))
 }
 
-/// Reads a date or a date-time in one of the usual spellings. One without a zone is in UTC.
+/// Reads a date or a date-time in one of the usual spellings. One without a zone is in UTC. One that starts with its
+/// day and month is read only if their order is beyond doubt, as in `25/12/2025`.
 pub fn parse_instant(text: &str) -> Option<i64> {
-    let text = text.trim();
-    let text = text.strip_suffix(" UTC").unwrap_or(text);
-    // A year of two digits does not say its century, nor even which of the numbers it is.
-    let spelt = |spelling: &str| {
-        resolve(&strtime::parse(spelling, text).ok().filter(|fields| fields.year() >= Some(1000))?, &TimeZone::UTC).ok()
-    };
-    let dated = || {
-        let mut dates = DATES.into_iter().filter(|date| BrokenDownTime::parse_prefix(date, text).is_ok());
-        dates.find_map(|date| TIMES.into_iter().find_map(|time| spelt(&[date, time].concat())))
+    let text = bare(text);
+    let in_either_order = || match DateOrder::BOTH.map(|order| dated(text, order.dates())) {
+        [Some(one), Some(other)] if one != other => None,
+        [one, other] => one.or(other),
     };
     let mail = || jiff::fmt::rfc2822::parse(text).ok().map(|time| time.timestamp());
-    iso(text).or_else(|| SPELLINGS.into_iter().find_map(spelt)).or_else(dated).or_else(mail).map(millis)
+    iso(text)
+        .or_else(|| SPELLINGS.into_iter().find_map(|spelling| spelt(text, spelling)))
+        .or_else(|| dated(text, DATES))
+        .or_else(in_either_order)
+        .or_else(mail)
+        .map(millis)
+}
+
+fn bare(text: &str) -> &str {
+    text.trim().strip_suffix(" UTC").unwrap_or(text.trim())
+}
+
+/// `%Y` also takes a year of two digits, which says neither its century nor even which of the numbers it is.
+fn spelt(text: &str, spelling: &str) -> Option<Timestamp> {
+    resolve(&strtime::parse(spelling, text).ok().filter(|fields| fields.year() >= Some(1000))?, &TimeZone::UTC).ok()
+}
+
+/// Reads one of `dates`, and then one of [`TIMES`].
+fn dated<'a>(text: &str, dates: impl IntoIterator<Item = &'a str>) -> Option<Timestamp> {
+    let mut dates = dates.into_iter().filter(|date| BrokenDownTime::parse_prefix(date, text).is_ok());
+    dates.find_map(|date| TIMES.into_iter().find_map(|time| spelt(text, &[date, time].concat())))
 }
 
 /// Rounds down, also before 1970.
@@ -168,5 +209,17 @@ mod tests {
         assert_eq!(parse_instant("1970-01-02"), Some(86_400_000));
         assert_eq!(parse_instant("1969-12-31T23:59:59.9995Z"), Some(-1));
         assert_eq!(["03/04/2025", "03/04/25", "03.04.25"].map(parse_instant), [None; 3]);
+    }
+
+    #[test]
+    fn day_and_month_are_read_if_their_order_is_certain_or_given() {
+        for text in ["25/12/2025", "12/25/2025", "25-12-2025 00:00"] {
+            assert_eq!(parse_instant(text), parse_instant("2025-12-25"), "{text}");
+        }
+        assert_eq!(parse_instant("4/4/2025"), parse_instant("2025-04-04"));
+        let both = |text| DateOrder::BOTH.map(|order| order.to_iso(text).unwrap_or_default());
+        assert_eq!(both("3/4/25 1:02 PM"), ["2025-04-03 13:02:00", "2025-03-04 13:02:00"]);
+        assert_eq!(both("13/04/2025"), ["2025-04-13", ""]);
+        assert_eq!(both("2025/04/03"), ["", ""]);
     }
 }
