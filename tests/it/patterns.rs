@@ -21,6 +21,11 @@ fn each_key_has_its_own_automaton_and_later_clauses_see_all_keys() {
 }
 
 #[test]
+fn a_field_with_the_name_of_a_step_leaves_the_steps_fields() {
+    assert_eq!(matches("A as a -> B as b map a.x as a, a.k as own select a, own", "1 A p 1, 2 B q 3"), ["1 p"]);
+}
+
+#[test]
 fn a_new_within_applies_to_waiting_runs_and_brings_none_back() {
     let pattern = "every(A as a) -> B as b within $span select a.x, b.x";
     assert_eq!(matches(pattern, "0 A p 1, 5 A p 2, 12 span=50, 40 B p 3"), ["2 3"]);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::data::{Batch, Cell, Column, Name, Needs, Shape};
+use crate::data::{Batch, Cell, Column, Name, Needs, Shape, inside};
 use crate::expr::{Expr, Failures, list};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::Clause;
@@ -22,12 +22,15 @@ pub struct Assignment {
     pub removes: Option<Name>,
     /// If present, rows for which this is not true are left alone.
     pub guard: Option<Expr>,
+    /// Whether names such as `name.x` are fields in their own right, as those of a match are, and not parts of the
+    /// value that is replaced.
+    pub keeps_namesakes: bool,
 }
 
 impl Assignment {
     /// Gives `name` a value in every row.
     pub fn new(name: impl Into<Name>, value: Expr) -> Assignment {
-        Assignment { name: name.into(), value, removes: None, guard: None }
+        Assignment { name: name.into(), value, removes: None, guard: None, keeps_namesakes: false }
     }
 
     fn apply(&self, mut batch: Batch, context: &Context<'_>, effects: &mut Effects) -> Batch {
@@ -48,7 +51,10 @@ impl Assignment {
         if let Some(name) = &self.removes {
             batch.set(name, removed);
         }
+        let is_namesake = |name: &str| self.keeps_namesakes && inside(name, &self.name).is_some();
+        let namesakes: Vec<_> = batch.fields.extract_if(.., |(name, _)| is_namesake(name)).collect();
         batch.set(&self.name, value);
+        batch.fields.extend(namesakes);
         match sound {
             Some(rows) => batch.take(&rows),
             None => batch,
@@ -77,6 +83,7 @@ impl Clause for Map {
         let mut needs = after.clone();
         for item in self.0.iter().rev() {
             match &item.guard {
+                None if item.keeps_namesakes => needs.fields.retain(|name| *name != item.name),
                 None => item.removes.iter().chain([&item.name]).for_each(|name| needs.supply(name)),
                 Some(guard) => {
                     if needs.includes(&item.name) {

@@ -101,7 +101,8 @@ impl Lowering<'_> {
             let castable = Expr::Call(&CASTABLE, arguments.clone());
             guard = Expr::all(guard.into_iter().chain([castable]).collect());
         }
-        Some(Assignment { name: name.into(), value, removes: moved(source).map(Name::from), guard })
+        let keeps_namesakes = self.aliases.iter().any(|alias| alias.trim_end_matches("[0]") == name.text);
+        Some(Assignment { name: name.into(), value, removes: moved(source).map(Name::from), guard, keeps_namesakes })
     }
 
     /// An optional `if`.
