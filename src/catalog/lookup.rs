@@ -72,6 +72,12 @@ impl Catalog {
         })
     }
 
+    /// The app that a variable or a port belongs to. An app's name can have dots, so this is the longest that fits.
+    pub fn owner(&self, full_name: &str) -> Option<&App> {
+        let fits = |app: &&App| full_name.strip_prefix(app.name.as_str()).is_some_and(|tail| tail.starts_with('.'));
+        self.apps.iter().filter(fits).max_by_key(|app| app.name.len())
+    }
+
     fn find<'a, T>(
         &self,
         kind: &str,

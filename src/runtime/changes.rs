@@ -1,16 +1,22 @@
 //! Changes that users make: at once, at a time of their choosing, or just after the newest event.
 
 use weir_operators::control::Setting;
+use weir_operators::data::Name;
 
 use super::Runtime;
 
 impl Runtime {
     /// Applies a user's settings, all at one position: now, or at the [date](Runtime::date_changes) of their app.
     pub fn change(&mut self, settings: Vec<Setting>) {
-        match settings.first().and_then(|first| self.clocks.date_of(&first.variable)) {
+        match settings.first().and_then(|first| self.date_of(&first.variable)) {
             Some((app, time)) => self.schedule(Some(&app), time, settings),
             None => self.change_now(settings),
         }
+    }
+
+    /// The app that a variable or a port belongs to, and the time for a change to it, if that is not now.
+    pub(super) fn date_of(&self, full_name: &str) -> Option<(Name, i64)> {
+        self.clocks.date_of(&self.catalog.owner(full_name)?.name)
     }
 
     /// Like [`Runtime::change`], whatever the date.

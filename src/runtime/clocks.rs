@@ -82,10 +82,10 @@ impl Clocks {
         self.0[clock].date = time;
     }
 
-    /// The app with a clock of its own that a variable belongs to, and the time for a change to it if that is not now.
-    pub fn date_of(&self, variable: &str) -> Option<(Name, i64)> {
-        let owns = |dial: &&Dial| variable.strip_prefix(dial.app.as_str()).is_some_and(|tail| tail.starts_with('.'));
-        self.0[1..].iter().filter(owns).find(|dial| dial.date > dial.now()).map(|dial| (dial.app.clone(), dial.date))
+    /// An app's name and the time for a change to it, if it has a clock of its own and that time is not now.
+    pub fn date_of(&self, app: &Name) -> Option<(Name, i64)> {
+        let own = self.0[1..].iter().find(|dial| dial.app == *app);
+        own.filter(|dial| dial.date > dial.now()).map(|dial| (dial.app.clone(), dial.date))
     }
 
     /// Whether a change to some app would have to wait.
@@ -104,11 +104,11 @@ impl Clocks {
         self.0[clock].schedule.iter().flat_map(|(&time, groups)| groups.iter().flatten().map(move |one| (time, one)))
     }
 
-    /// Forgets an app's clock, and the changes scheduled for its variables and its ports.
-    pub fn remove(&mut self, app: &Name, variable_prefix: &str) {
+    /// Forgets an app's clock, and the changes scheduled for the variables and ports that it `owns`.
+    pub fn remove(&mut self, app: &Name, owns: impl Fn(&str) -> bool) {
         self.0.retain(|dial| dial.app != *app || dial.app.is_empty());
         for settings in self.0.iter_mut().flat_map(|dial| dial.schedule.values_mut()).flatten() {
-            settings.retain(|it| !Term::row(it).map_or(&it.variable, |(_, port)| port).starts_with(variable_prefix));
+            settings.retain(|it| !owns(Term::row(it).map_or(&it.variable, |(_, port)| port)));
         }
     }
 

@@ -42,7 +42,7 @@ impl Runtime {
             let exports = self.wiring.concerned(&settings).map_err(Error::refused)?;
             let same_port =
                 |earlier: &Setting| Term::row(earlier).is_some() && settings.iter().any(|it| it.scope == earlier.scope);
-            date = self.clocks.date_behind(same_port).or_else(|| exports.iter().find_map(|it| self.clocks.date_of(it)));
+            date = self.clocks.date_behind(same_port).or_else(|| exports.iter().find_map(|it| self.date_of(it)));
         }
         match date {
             Some((app, time)) => self.schedule(Some(&app), time, settings),

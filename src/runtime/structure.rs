@@ -10,7 +10,7 @@ use weir_operators::dataflow::{Failed, Input, Rendering, Save, Snapshot};
 use weir_operators::plan::{Graph, Node};
 
 use super::{Call, Runtime};
-use crate::catalog::{App, Catalog, Directory, Exits, StreamDef, full_name};
+use crate::catalog::{App, Catalog, Dialect, Directory, Exits, StreamDef, full_name};
 
 /// What is left to do for the graph to catch up with the catalog.
 #[derive(Default)]
@@ -49,9 +49,15 @@ impl Runtime {
     /// Removes an app, with its state and its variables.
     pub fn undeploy(&mut self, app: &Name) -> Result<(), Failed> {
         self.graph()?;
-        let prefix = full_name(app, "");
-        self.begin_restructuring()?.forgotten.push(prefix.clone());
-        self.clocks.remove(app, &prefix);
+        let variables = match self.catalog.app(app) {
+            // A schema has variables that it does not list. Any other app may share its prefix with `name.v2`.
+            Some(app) if app.dialect != Dialect::Sql => {
+                app.variables.iter().map(|it| app.full_name(&it.name)).collect()
+            }
+            _ => vec![full_name(app, "")],
+        };
+        self.forget(variables)?;
+        self.clocks.remove(app, |name| self.catalog.owner(name).is_some_and(|owner| owner.name == *app));
         self.catalog.apps.retain(|deployed| deployed.name != *app);
         self.graph().map(drop)
     }

@@ -132,6 +132,21 @@ fn a_removed_app_stops_at_its_position_and_its_successor_starts_clean() {
 }
 
 #[test]
+fn a_removed_app_takes_nothing_of_one_whose_name_continues_its_own() {
+    let text = "def variable n = 1; def stream In; def stream Out; from In map $n as id insert into Out;";
+    let output = play(&[
+        deploy("shop", text),
+        deploy("shop.v2", text),
+        json!({"time": 0, "set": {"n": 2}, "app": "shop.v2", "at": 10}),
+        json!({"undeploy": "shop"}),
+        event("In", 0),
+        json!({"time": 10}),
+        event("In", 0),
+    ]);
+    assert_eq!(ids(&output, "Out"), json!([1, 2]));
+}
+
+#[test]
 fn rounds_of_deploying_and_removing_leave_nothing_behind() {
     let mut system = System::start(2, &[("a.wisdomql", "@export(n=1) def stream S;")]);
     let mut held = |rounds: std::ops::Range<i64>| {
