@@ -77,10 +77,28 @@ struct Keys<'a> {
     _position: Option<serde::de::IgnoredAny>,
 }
 
+impl Keys<'_> {
+    /// Refuses a key that would have no effect on this kind of line.
+    fn check_places(&self) -> Result<(), String> {
+        let (sets, imports) = (self.set.is_some() || self.unset.is_some(), self.import.is_some());
+        let places = [
+            ("at", self.at.is_some() && !sets, "`set` or `unset`"),
+            ("key", self.key.is_some() && !sets, "`set` or `unset`"),
+            ("subscription", self.subscription.is_some() && !imports, "`import`"),
+            ("filter", self.filter.is_some() && !imports, "`import`"),
+            ("query", self.query.is_some() && !imports, "`import`"),
+            ("properties", self.properties.is_some() && self.export.is_none(), "`export`"),
+        ];
+        let misplaced = places.into_iter().find(|&(_, misplaced, _)| misplaced);
+        misplaced.map_or(Ok(()), |(key, _, line)| Err(format!("`{key}` belongs only in a line with {line}")))
+    }
+}
+
 /// The time of a line, and what it holds; or why it cannot be read.
 pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
     let keys: Keys<'_> = serde_json::from_slice(text)
         .map_err(|error| format!("not a log line: {error}").replace(" at line 1 column ", " at column "))?;
+    keys.check_places()?;
     let instant = |key, value: Option<Exact>| value.map(|value| instant::read(key, value.0.cell())).transpose();
     let (time, at) = (instant("time", keys.time)?, instant("at", keys.at)?);
     let fields = |object: Fields| object.0.into_iter();

@@ -62,6 +62,7 @@ fn a_request_applies_whole_or_not_at_all() {
         (r#"{"time":99999999999999}"#, "ahead"),
         (r#"{"end":true}"#, "no end"),
         ("nonsense", "not a log line"),
+        (r#"{"undeploy":"a","at":5}"#, "only in a line with `set` or `unset`"),
     ] {
         for before in [String::new(), format!("{event}\n{{\"set\":{{\"least\":0}}}}\n"), format!("{event}\n{other}\n")]
         {
