@@ -87,6 +87,7 @@ fn regexes() {
         r"regex_extract(path, 'id=(\\d+)')" => "17", r"regex_extract(path, '\\.\\w+')" => ".png",
         "regex_extract(path, '(?<dir>[a-z])/', 'dir')" => "a", "regex_extract(path, 'zzz')" => null,
         r"regex_extract_all(path, '/(\\w)')" => ["a", "b"], r"regex_replace(path, '(\\d)', '<${1}>')" => "/a/b.png?id=<1><7>",
+        "regex_replace('ab', '(a)(b)', '$2_$1x$$1')" => "b_ax$1",
         r"'^[\\w\\s]+$' matches s" => false, r"'\\Q.png?\\E' matches path" => true, "'7' matches n" => false,
     }
 }

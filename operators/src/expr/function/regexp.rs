@@ -2,10 +2,12 @@
 //!
 //! As in Java, `\d`, `\w`, `\s` and `\b` know only ASCII, and `\Q...\E` quotes.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use hashbrown::HashMap;
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::Function;
 use super::argument::{room_for, strict, string, text, whole};
@@ -25,7 +27,7 @@ pub static MATCHES: Function = Function::new("matches", 2..=2, |cells| match (ce
 pub(super) static FUNCTIONS: &[Function] = &[
     strict!("regex_extract", 2..=3, |cells| on_text(cells, extract)?).with_check(1, check),
     strict!("regex_extract_all", 2..=3, |cells| on_text(cells, extract_all)?).with_check(1, check),
-    strict!("regex_replace", 3..=3, |cells| on_text(cells, replace)?).with_check(1, check),
+    strict!("regex_replace", 3..=3, |cells| on_text(cells, replace_all)?).with_check(1, check),
 ];
 
 /// Calls `apply` with the compiled `pattern`, or says what is wrong with it.
@@ -109,16 +111,29 @@ fn extract_all(regex: &Regex, source: &str, wanted: Option<Cell<'_>>) -> Result<
     Ok(Value::Array(regex.captures_iter(source).map(|found| found.get(group).map(|it| it.as_str()).into()).collect()))
 }
 
-pub(super) fn replace(regex: &Regex, source: &str, new: Option<Cell<'_>>) -> Result<Value, String> {
-    let new = text(new.unwrap_or(Cell::Null))?;
-    let references = new.matches('$').count();
+fn replace_all(regex: &Regex, source: &str, new: Option<Cell<'_>>) -> Result<Value, String> {
+    Ok(replace(regex, source, &text(new.unwrap_or(Cell::Null))?, None)?.into())
+}
+
+/// Replaces every match, or `only` the one that has so many before it.
+pub(super) fn replace(regex: &Regex, source: &str, new: &str, only: Option<usize>) -> Result<String, String> {
+    let (references, new) = (new.matches('$').count(), brace_numbers(new));
     let (mut replaced, mut copied) = (String::new(), 0);
-    for found in regex.captures_iter(source) {
+    for found in regex.captures_iter(source).skip(only.unwrap_or(0)).take(only.map_or(usize::MAX, |_| 1)) {
         let all = found.get_match();
         room_for(replaced.len() + new.len() + references * all.len())?;
         replaced += &source[copied..all.start()];
         found.expand(&new, &mut replaced);
         copied = all.end();
     }
-    Ok((replaced + &source[copied..]).into())
+    Ok(replaced + &source[copied..])
+}
+
+/// Java reads `$1x` as group 1 and an `x`. Without braces, the `regex` crate would look for a group called `1x`.
+fn brace_numbers(new: &str) -> Cow<'_, str> {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$(\$|[0-9]+)").expect("a valid regex"));
+    REFERENCE.replace_all(new, |found: &Captures<'_>| match &found[1] {
+        "$" => "$$".to_owned(),
+        number => format!("${{{number}}}"),
+    })
 }

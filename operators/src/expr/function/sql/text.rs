@@ -1,6 +1,6 @@
 //! The text functions of SQL. Positions count characters, from 1.
 
-use crate::data::{Cell, Name};
+use crate::data::Name;
 use crate::expr::Function;
 use crate::expr::function::argument::{room_for, strict, string, text, whole};
 use crate::expr::function::regexp::{self, check, with_regex};
@@ -53,24 +53,10 @@ pub static REGEX_REPLACE: Function = strict!("regex_replace", 5..=5, |cells| {
         return Err("the start must be at least 1, and the occurrence at least 0".into());
     }
     let (head, tail) = source.split_at(offset(source, start));
-    [head, &replace(tail, cells, occurrence as usize)?].concat()
+    let (new, only) = (text(cells[2])?, (occurrence as usize).checked_sub(1));
+    [head, &with_regex(string(cells[1])?, |regex| regexp::replace(regex, tail, &new, only))??].concat()
 })
 .with_check(1, check);
-
-fn replace(source: &str, cells: &[Cell<'_>], occurrence: usize) -> Result<String, String> {
-    let Some(skipped) = occurrence.checked_sub(1) else {
-        return Ok(with_regex(string(cells[1])?, |regex| regexp::replace(regex, source, Some(cells[2])))??.to_string());
-    };
-    let new = string(cells[2])?;
-    with_regex(string(cells[1])?, |regex| {
-        let Some(found) = regex.captures_iter(source).nth(skipped) else { return Ok(source.to_owned()) };
-        let all = found.get_match();
-        room_for(source.len() + new.len() + new.matches('$').count() * all.len())?;
-        let mut replaced = source[..all.start()].to_owned();
-        found.expand(new, &mut replaced);
-        Ok(replaced + &source[all.end()..])
-    })?
-}
 
 /// The byte at which the character at `position` starts, kept within the text.
 fn offset(text: &str, position: i64) -> usize {
