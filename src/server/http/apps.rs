@@ -13,7 +13,7 @@ use crate::journal::Item;
 use crate::server::{Receipt, Refusal, Server};
 
 /// The words with which a SQL script can start, and a Wisdom program cannot.
-const SQL_STARTS: [&str; 6] = ["--", "create", "alter", "drop", "set", "insert"];
+const SQL_STARTS: [&str; 7] = ["create", "alter", "drop", "set", "insert", "begin", "start"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,7 +29,8 @@ pub(super) async fn deploy(
     sent: Sent,
 ) -> Result<Receipt, Refusal> {
     let text = &*sent.text()?;
-    let starts_with = |word: &&str| text.trim_start().get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
+    let first = crate::sql::statements(text).next().unwrap_or_default();
+    let starts_with = |word: &&str| first.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
     let line = match sent.media_type == "application/sql" || SQL_STARTS.iter().any(starts_with) {
         true => Item::line([("sql", text.into())]),
         false => Item::line([("deploy", text.into()), ("app", app.into()), ("force", force.then_some(true).into())]),

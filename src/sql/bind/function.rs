@@ -51,7 +51,6 @@ const SHARED: &[(&str, &str, &[Type], Type)] = &[
 /// The other functions, each with its least and greatest number of arguments.
 const OWN: &[(&str, usize, usize)] = &[
     ("ABS", 1, 1),
-    ("CEILING", 1, 1),
     ("ROUND", 1, 2),
     ("MOD", 2, 2),
     ("COALESCE", 1, 200),
@@ -272,7 +271,7 @@ impl Binding<'_> {
         let (first, second) = (next(NULL), next(literal(0)));
         Ok(match name {
             "ABS" => self.coerce(first, Double).map(|value| Typed::new(named("abs", [value.expr]), value.ty))?,
-            "CEILING" => rounded("ceil", self.coerce(first, Double)?, None),
+
             "ROUND" => rounded("round", self.coerce(first, Double)?, Some(self.whole(second)?)),
             "MOD" => self.remainder(first, second)?,
             "NULLIF" => {

@@ -111,6 +111,11 @@ impl<'a> Parser<'a, '_> {
         }
         if self.cursor.eat("STREAM") {
             let stream = reference(&mut self.cursor, Kind::Stream)?;
+            let span = self.cursor.span();
+            if let Some(word) = ["PAUSE", "RESUME", "RESET"].into_iter().find(|word| self.cursor.eat(word)) {
+                let hint = "stop and start the pumps that read or write the stream";
+                return Err(Mistake::unsupported(format!("`ALTER STREAM ... {word}`")).at(span).hint(hint));
+            }
             self.cursor.expect("SET")?;
             return Ok(Statement::AlterStream(stream, self.assignments()?));
         }

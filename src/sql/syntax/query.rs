@@ -142,6 +142,16 @@ impl Source<'_> {
                     kept.extend([token.clone(), beside(token, Token::LParen)]);
                     continue;
                 }
+                // The parser knows `(time TO unit)` only after the short name.
+                Keyword::CEILING if rest.first().is_some_and(|next| next.token == Token::LParen) => {
+                    kept.push(beside(token, Token::make_keyword("CEIL")));
+                    continue;
+                }
+                // It also wants the character that `TRIM(LEADING FROM s)` leaves out.
+                Keyword::LEADING | Keyword::TRAILING | Keyword::BOTH if keyword(rest.first()) == Keyword::FROM => {
+                    kept.extend([token.clone(), beside(token, Token::SingleQuotedString(" ".into()))]);
+                    continue;
+                }
                 // Only other dialects reserve this word.
                 Keyword::TOP if !matches!(rest.first().map(|next| &next.token), Some(Token::Number(..))) => {
                     kept.push(beside(token, Token::make_word("TOP", Some('"'))));

@@ -47,7 +47,7 @@ fn a_definition_that_cannot_stand_is_refused() {
         ("ALTER PUMP te*.* START", "whole name"),
         ("ALTER PUMP p SET \"checkpoint.enabled\" = 'true'", "`checkpoint.enabled`"),
         ("ALTER SESSION SET checkpoint.interval = '5'", "`checkpoint.interval`"),
-        ("ALTER STREAM a PAUSE", "PAUSE"),
+        ("ALTER STREAM a PAUSE", "`ALTER STREAM ... PAUSE` is not supported"),
         ("INSERT INTO out SELECT STREAM x FROM a", "make it a pump"),
         ("INSERT INTO out VALUES (1), (1e10)", "out of range"),
         ("DELETE FROM a", "only the rows of a table"),

@@ -36,6 +36,7 @@ fn expressions_give_their_values() {
             "TRIM('  a '), TRIM(LEADING 'x' FROM 'xxax'), POSITION('l' IN 'hello'), OVERLAY('hello' PLACING 'ipp' FROM 2)",
             "a ax 3 hippo",
         ),
+        ("TRIM(LEADING FROM '  a ') || '.', TRIM(TRAILING FROM ' a  ') || '.'", "a .  a."),
         (
             "'abc' LIKE 'a%', 'abc' LIKE '_b', 'a%' LIKE 'a!%' ESCAPE '!', 'abcabd' LIKE '%ab_', 'A' ILIKE 'a'",
             "true false true true true",
@@ -46,7 +47,7 @@ fn expressions_give_their_values() {
         ),
         ("TIMESTAMP '2031-05-06 07:08:09.25' + INTERVAL '1 01:30' DAY TO MINUTE", "2031-05-07 08:38:09.250"),
         (
-            "FLOOR(TIMESTAMP '2031-05-06 07:08:09' TO HOUR), CEIL(TIMESTAMP '2031-05-06 07:08:09' TO MONTH)",
+            "FLOOR(TIMESTAMP '2031-05-06 07:08:09' TO HOUR), CEILING(TIMESTAMP '2031-05-06 07:08:09' TO MONTH)",
             "2031-05-06 07:00:00 2031-06-01 00:00:00",
         ),
         (
