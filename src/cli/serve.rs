@@ -13,7 +13,7 @@ use weir::run::Error;
 use weir::server::{self, Access, Config, Limits, Secret, Tls};
 
 use super::client;
-use super::flags::Workers;
+use super::flags::{Hosts, Workers};
 
 /// The commands of the server and its clients.
 #[derive(Subcommand)]
@@ -113,6 +113,8 @@ pub struct Serve {
     #[command(flatten)]
     workers: Workers,
     #[command(flatten)]
+    hosts: Hosts,
+    #[command(flatten)]
     token: Token,
     /// A chain of certificates in PEM; both ports then use TLS
     #[arg(long, value_name = "FILE", requires = "tls_key")]
@@ -181,6 +183,7 @@ impl Serve {
             force: self.force,
             demo: self.demo,
             settings: self.workers.into(),
+            membership: self.hosts.membership()?,
         };
         server::serve(config, &self.programs)
     }

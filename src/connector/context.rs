@@ -97,13 +97,12 @@ impl Context {
         let mut wait = BACK_OFF.0;
         loop {
             let (began, rows) = (Instant::now(), self.status.rows.load(Relaxed));
-            let outcome = AssertUnwindSafe(attempt()).catch_unwind().await;
-            match outcome.unwrap_or_else(|_| Err("it panicked, which is a bug".into())) {
+            match guarded(attempt()).await {
                 Ok(()) => return,
                 Err(Failure::Unwanted) => wait = BACK_OFF.0,
                 Err(Failure::Fault(cause)) => {
                     self.status.failures.fetch_add(1, Relaxed);
-                    self.set(State::Retrying(self.conceal(cause)));
+                    self.set(State::Retrying(conceal(&self.connector, cause)));
                 }
             }
             if self.end.borrow().is_some() {
@@ -115,16 +114,22 @@ impl Context {
             let share = 0.5 + f64::from(getrandom::u32().unwrap_or(0)) / f64::from(u32::MAX) / 2.0;
             tokio::select! {
                 _ = self.ending() => {}
+                () = self.server.until_mended() => wait = BACK_OFF.0,
                 () = sleep(wait.mul_f64(share)) => wait = (2 * wait).min(BACK_OFF.1),
             }
         }
     }
+}
 
-    /// Takes the values of its secrets out of what a library or a peer has said.
-    fn conceal(&self, text: String) -> String {
-        secret_names(&self.connector.id).fold(text, |text, name| match std::env::var(name) {
-            Ok(value) if !value.is_empty() => text.replace(&value, &format!("${{{name}}}")),
-            _ => text,
-        })
-    }
+/// Makes a panic in `work` its failure.
+pub async fn guarded<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|_| Err("it panicked, which is a bug".into()))
+}
+
+/// Takes the values of a connector's secrets out of what a library or a peer has said.
+pub fn conceal(connector: &Connector, text: String) -> String {
+    secret_names(&connector.id).fold(text, |text, name| match std::env::var(name) {
+        Ok(value) if !value.is_empty() => text.replace(&value, &format!("${{{name}}}")),
+        _ => text,
+    })
 }

@@ -25,5 +25,5 @@ mod progress;
 mod security;
 mod supervisor;
 
-pub use plan::check;
+pub use plan::{check, run_errand};
 pub use supervisor::serve;

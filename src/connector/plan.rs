@@ -6,7 +6,7 @@ use super::delivery::{Packing, deliver};
 use super::keys::Keys;
 use super::{demand, file, http, kafka, mqtt};
 use crate::diagnostic::Diagnostic;
-use crate::server::{Access, Connector, Reason, Refusal, State};
+use crate::server::{Access, Connector, Reason, Refusal, Requests, State};
 
 const SOURCES: [&str; 4] = ["file", "http", "kafka", "mqtt"];
 const SINKS: [&str; 5] = ["console", "file", "http", "kafka", "mqtt"];
@@ -31,6 +31,16 @@ pub fn check(connector: &Connector, access: &Access) -> Result<(), Refusal> {
         refusal.diagnostics.0.iter_mut().for_each(|it| it.message = format!("{}: {}", connector.title(), it.message));
         refusal
     })
+}
+
+/// Does a source's errand for process 0 of a cluster, with this process's own secrets and allowed hosts.
+pub async fn run_errand(connector: &Connector, access: &Access, requests: Requests) {
+    let source = match Plan::read(connector, access) {
+        Ok(Plan::KafkaSource(source)) => Ok(source),
+        Ok(_) => Err("only a Kafka source has errands".into()),
+        Err(refusal) => Err(refusal.to_string()),
+    };
+    kafka::fetch_for_lead(source, connector, access, requests).await;
 }
 
 /// Makes one attempt to run a source or sink.

@@ -212,6 +212,11 @@ impl Output {
 }
 
 impl SavedOutput {
+    /// How many rows each stream had ever had.
+    pub fn rows(&self) -> BTreeMap<Name, u64> {
+        self.streams.iter().map(|(name, written)| (name.clone(), written.rows)).collect()
+    }
+
     /// Waits until it is on disk. What has been trimmed since need not be.
     pub(super) fn sync(&self) -> Result<(), Error> {
         let failures = self.unsynced.iter().filter_map(|path| frame::sync(path).err());

@@ -14,6 +14,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use weir_operators::dataflow::Settings;
 
 use super::Access;
+use crate::cluster::Membership;
 use crate::diagnostic::Diagnostic;
 
 /// The settings of a server.
@@ -43,6 +44,8 @@ pub struct Config {
     pub demo: bool,
     /// The workers.
     pub settings: Settings,
+    /// This process's place, if the server is a cluster.
+    pub membership: Option<Membership>,
 }
 
 /// The limits on requests.

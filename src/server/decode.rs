@@ -6,7 +6,7 @@ use super::{Reason, Refusal};
 use crate::format::{BadRow, Chunk, Wanted, decode_bytes};
 use crate::host::{Command, Entry, Segment};
 use crate::journal::Item;
-use crate::runtime::{Arrivals, Line, Part};
+use crate::runtime::{Arrivals, Holder, Line, Part};
 use crate::{log, text};
 
 /// Some entries of the journal.
@@ -22,6 +22,13 @@ impl Step {
     /// How many positions it takes.
     pub fn len(&self) -> u64 {
         if let Step::Events(arrivals) = self { arrivals.len as u64 } else { 1 }
+    }
+
+    /// Says which processes have its events.
+    pub fn held_by(&mut self, holder: Holder) {
+        if let Step::Events(arrivals) = self {
+            arrivals.parts.iter_mut().for_each(|part| part.holder = holder);
+        }
     }
 
     pub fn command(&self) -> Option<&Command> {

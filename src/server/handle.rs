@@ -11,11 +11,13 @@ use tokio::sync::{oneshot, watch};
 use weir_operators::data::Name;
 use weir_operators::dataflow::Pool;
 
+use super::cluster::Standing;
 use super::decode::{Step, decode};
+use super::listen::stopped;
 use super::metrics::Metrics;
 use super::sequencer::{Message, Request, Sequencer};
-use super::{Config, Outline, Receipt, Refusal, Submission};
-use crate::host::Host;
+use super::{Config, Outline, Reason, Receipt, Refusal, Submission};
+use crate::host::{Command, Host, SessionAction};
 use crate::journal::{Folder, Item, Output};
 
 /// The size from which a body is decoded by a worker, so that it does not hold up the network threads.
@@ -32,7 +34,9 @@ pub(super) struct Shared {
     pub metrics: Metrics,
     pub statuses: super::status::Statuses,
     pub inbox: Sender<Message>,
-    pub pool: Pool,
+    /// The workers. They are replaced when a cluster forms or breaks up.
+    pub pool: watch::Sender<Pool>,
+    pub standing: watch::Sender<Standing>,
     pub outline: watch::Sender<Arc<Outline>>,
     /// The last position that is on disk.
     pub durable: AtomicU64,
@@ -60,6 +64,13 @@ impl Server {
     ) -> Result<impl Future<Output = Result<Receipt, Refusal>> + use<>, Refusal> {
         let (received, (reply, receipt)) = (Instant::now(), oneshot::channel());
         let (steps, token) = (self.decode(&submission.items).await?, submission.token());
+        // The end of a SQL session is no input, and nobody would send it again.
+        let is_leave = |step: &Step| {
+            matches!(step.command(), Some(Command::Session(_, SessionAction::Cancel | SessionAction::Close)))
+        };
+        if let Some(outage) = self.outage().filter(|_| !matches!(&steps[..], [step] if is_leave(step))) {
+            return Err(outage.refusal());
+        }
         self.tell(Message::Submit(Box::new(Request { submission, steps, token }), received, reply))?;
         Ok(async { receipt.await.map_err(|_| Refusal::stopped())? })
     }
@@ -70,8 +81,9 @@ impl Server {
             return decode(items, |stream| outline.wanted(stream));
         }
         let (items, (reply, steps)) = (items.to_vec(), oneshot::channel());
-        self.0.pool.spawn(move || _ = reply.send(decode(&items, |stream| outline.wanted(stream))));
-        steps.await.map_err(|_| Refusal::stopped())?
+        self.0.pool.borrow().spawn(move || _ = reply.send(decode(&items, |stream| outline.wanted(stream))));
+        let dropped = || Reason::Unavailable.because("the workers have stopped, so nothing was applied");
+        steps.await.map_err(|_| self.outage().map_or_else(dropped, |outage| outage.refusal()))?
     }
 
     /// Looks at the host between two records, when all that it has been given is durable. `look` holds up all input,
@@ -93,13 +105,17 @@ impl Server {
         self.ask(|sequencer| !sequencer.full).await
     }
 
-    async fn ask<T: Send + 'static>(
+    /// Like [`Server::inspect`], with all of the sequencer. What is seen while the cluster breaks up is not believed.
+    pub(super) async fn ask<T: Send + 'static>(
         &self,
         look: impl FnOnce(&mut Sequencer) -> T + Send + 'static,
     ) -> Result<T, Refusal> {
         let (reply, answer) = oneshot::channel();
-        self.tell(Message::Inspect(Box::new(|sequencer| _ = reply.send(look(sequencer)))))?;
-        answer.await.map_err(|_| Refusal::stopped())
+        self.tell(Message::Inspect(Box::new(|sequencer| {
+            let seen = look(sequencer);
+            _ = reply.send(sequencer.loss().map_or(Ok(seen), Err));
+        })))?;
+        Ok(answer.await.map_err(|_| Refusal::stopped())??)
     }
 
     pub(super) fn tell(&self, message: Message) -> Result<(), Refusal> {
@@ -151,6 +167,6 @@ impl Server {
 
     /// Waits until the server begins to stop. Submissions are still taken for a few seconds.
     pub async fn stopping(&self) {
-        _ = self.0.stopping.subscribe().wait_for(|&stopping| stopping).await;
+        stopped(self.0.stopping.subscribe()).await;
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use super::Server;
+use super::Config;
 use crate::run::Error;
 
 /// How long to wait when the system cannot give a connection, as when it is out of files.
@@ -15,7 +15,8 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 /// A port.
 pub struct Listener {
-    server: Server,
+    pub(super) config: Arc<Config>,
+    pub(super) stopping: watch::Receiver<bool>,
     socket: TcpListener,
     /// Its address, with the port that the system chose if 0 was asked for.
     pub address: SocketAddr,
@@ -33,16 +34,17 @@ pub struct Connection {
 }
 
 impl Listener {
-    /// Opens a port.
-    pub async fn bind(server: &Server, address: SocketAddr) -> Result<Listener, Error> {
+    /// Opens a port, until `stopping` is true.
+    pub async fn bind(config: &Config, address: SocketAddr, stopping: &watch::Sender<bool>) -> Result<Listener, Error> {
         let failure = |error| Error::failure(format!("cannot listen on {address}: {error}"));
         let socket = TcpListener::bind(address).await.map_err(failure)?;
-        let slots = Arc::new(Semaphore::new(server.config().limits.connections));
-        Ok(Listener { server: server.clone(), address: socket.local_addr().map_err(failure)?, socket, slots })
+        let slots = Arc::new(Semaphore::new(config.limits.connections));
+        let (config, stopping) = (Arc::new(config.clone()), stopping.subscribe());
+        Ok(Listener { config, stopping, address: socket.local_addr().map_err(failure)?, socket, slots })
     }
 
     pub(super) fn url(&self) -> String {
-        format!("http{}://{}", if self.server.config().tls.is_some() { "s" } else { "" }, self.address)
+        format!("http{}://{}", if self.config.tls.is_some() { "s" } else { "" }, self.address)
     }
 
     /// The next connection; none once the server is stopping. One over the limit is closed at once.
@@ -50,7 +52,7 @@ impl Listener {
         loop {
             let accepted = tokio::select! {
                 accepted = self.socket.accept() => accepted,
-                () = self.server.stopping() => return None,
+                () = stopped(self.stopping.clone()) => return None,
             };
             match (accepted, self.slots.clone().try_acquire_owned()) {
                 (Ok((stream, peer)), Ok(slot)) => {
@@ -69,6 +71,11 @@ impl Listener {
     /// Closes the port, and waits until its connections have ended.
     pub async fn close(self) {
         drop(self.socket);
-        _ = self.slots.acquire_many(self.server.config().limits.connections as u32).await;
+        _ = self.slots.acquire_many(self.config.limits.connections as u32).await;
     }
+}
+
+/// Waits until the server begins to stop.
+pub(super) async fn stopped(mut stopping: watch::Receiver<bool>) {
+    _ = stopping.wait_for(|&stopping| stopping).await;
 }

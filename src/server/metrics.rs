@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 use hdrhistogram::Histogram;
 use weir_operators::plan::ERRORS;
 
+use super::cluster::Outage;
 use super::status::Report;
 use super::{Refusal, Server};
+use crate::cluster::Membership;
 
 const QUANTILES: [f64; 5] = [0.5, 0.9, 0.99, 0.999, 1.0];
 
@@ -96,6 +98,13 @@ impl Page {
         gauge("connector_backlog_rows", "Rows that a sink has yet to deliver.", |it| it.backlog);
     }
 
+    fn cluster(&mut self, membership: &Membership, outage: Option<&Outage>) {
+        self.one("cluster_up", "1 while the cluster is whole, else 0.", u8::from(outage.is_none()));
+        let is_up = |process| outage.is_none_or(|outage| !outage.missing.contains(&process));
+        let processes = membership.hosts.iter().enumerate().map(|(process, host)| (host, is_up(process).into()));
+        self.each("process_up", "0 while this process is not connected to that one, else 1.", "host", processes);
+    }
+
     fn summary(&mut self, name: &str, help: &str, latencies: &Latencies) {
         let histogram = latencies.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
         self.line(format_args!("# HELP weir_{name} {help}\n# TYPE weir_{name} summary"));
@@ -106,6 +115,13 @@ impl Page {
         let (count, sum) = (histogram.len(), histogram.mean() * histogram.len() as f64 / 1e6);
         self.line(format_args!("weir_{name}_sum {sum}\nweir_{name}_count {count}"));
     }
+}
+
+/// The metrics of a process other than 0.
+pub(super) fn of_helper(membership: &Membership, outage: Option<&Outage>) -> String {
+    let mut page = Page::default();
+    page.cluster(membership, outage);
+    page.0
 }
 
 impl Server {
@@ -134,6 +150,7 @@ impl Server {
         page.each("held_events", "Events that wait for their time.", "app", held);
         page.each("stream_rows_total", "Rows of a stream.", "stream", extents.iter().map(|(name, it)| (name, it.rows)));
         page.each("stream_bytes", "Retained output.", "stream", extents.iter().map(|(name, it)| (name, it.bytes)));
+        self.config().membership.iter().for_each(|membership| page.cluster(membership, self.outage().as_ref()));
         page.connectors(&self.reports());
         page.one("journal_bytes", "The size of the journal.", self.0.folder.journal_bytes()?);
         page.summary("fsync_seconds", "The time that a sync of the journal takes.", &metrics.fsync);

@@ -11,6 +11,7 @@
 //! and no row can be read, until the sync has returned. Everything else holds a [`Server`], which is cheap to clone.
 
 mod access;
+mod cluster;
 mod config;
 mod console;
 mod decode;
@@ -24,6 +25,7 @@ mod listen;
 mod log_text;
 mod metrics;
 mod outline;
+mod play;
 mod postgres;
 mod programs;
 mod publisher;
@@ -38,6 +40,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 pub use access::Access;
+pub use cluster::{Errand, Requests};
 pub use config::{Config, Limits, Secret, Tls, cryptography};
 pub use follow::Follower;
 pub use handle::Server;
@@ -47,16 +50,20 @@ pub use refusal::{Reason, Refusal};
 pub use status::{State, Status};
 pub use submission::{Condition, Receipt, Submission};
 
+use crate::cluster::{Gathering, Membership};
 use crate::run::Error;
 use programs::Programs;
 
 /// How long requests and sinks have to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// Recovers the state, deploys `programs`, and serves until a signal or a request says to stop.
-pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
+/// Recovers the state, deploys `programs`, and serves until a signal or a request says to stop. A process of a cluster
+/// other than 0 has no state, and helps that one.
+pub fn serve(config: Config, paths: &[PathBuf]) -> Result<(), Error> {
     config.check()?;
-    let programs = Programs::read(programs)?;
+    let programs = Programs::read(paths)?;
+    let open = |membership| cluster::open(&membership, config.settings.workers).map(|port| (membership, port));
+    let mut place = config.membership.clone().map(open).transpose()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(config.settings.workers.clamp(1, 8))
         .thread_name("network")
@@ -65,8 +72,11 @@ pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
         .map_err(|error| Error::failure(format!("cannot start the network threads: {error}")))?;
     let outcome = runtime.block_on(async {
         let signal = stop_signal().map_err(|error| Error::failure(format!("cannot watch for signals: {error}")))?;
+        if let Some(place) = place.take_if(|(membership, _)| membership.process > 0) {
+            return cluster::help(config, place, (!paths.is_empty()).then(|| programs.fingerprint()), signal).await;
+        }
         let (server, sequencer) = sequencer::start(config)?;
-        let served = run_services(&server, programs, signal).await;
+        let served = run_services(&server, programs, place, signal).await;
         sequencer.finish(&server).and(served)
     });
     runtime.shutdown_background();
@@ -74,14 +84,23 @@ pub fn serve(config: Config, programs: &[PathBuf]) -> Result<(), Error> {
 }
 
 /// Runs everything that talks to the outside. Each service ends by itself once the server is [stopping](Server::stopping).
-async fn run_services(server: &Server, programs: Programs, signal: impl Future<Output = ()>) -> Result<(), Error> {
-    let http = Listener::bind(server, server.config().listen).await?;
-    let sql = Listener::bind(server, server.config().pg_listen).await?;
+async fn run_services(
+    server: &Server,
+    programs: Programs,
+    place: Option<(Membership, Gathering)>,
+    signal: impl Future<Output = ()>,
+) -> Result<(), Error> {
+    let http = Listener::bind(server.config(), server.config().listen, &server.0.stopping).await?;
+    let sql = Listener::bind(server.config(), server.config().pg_listen, &server.0.stopping).await?;
     postgres::close_stale_sessions(server).await.map_err(|refusal| Error::failure(refusal.to_string()))?;
     if server.config().demo {
         demo::deploy(server).await?;
     }
+    let fingerprint = programs.fingerprint();
     programs.deploy(server).await?;
+    if let Some(place) = place.filter(|(membership, _)| membership.hosts.len() > 1) {
+        cluster::lead(server, place, &http, fingerprint).await?;
+    }
     let mut services = JoinSet::new();
     tracing::info!(url = http.url(), postgres = %sql.address, position = server.durable(), "listening");
     if server.config().demo {

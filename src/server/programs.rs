@@ -7,6 +7,7 @@ use bytes::Bytes;
 use hashbrown::HashMap;
 use weir_operators::data::{Json, Name, Value};
 use weir_operators::dataflow::Settings;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Reason, Refusal, Server, Submission};
 use crate::catalog::Dialect;
@@ -55,6 +56,13 @@ impl Programs {
         }
         let values = host.readings(None)?.into_iter().map(|it| (full_name(&it.app, &it.name), it.value.0)).collect();
         Ok(Programs { programs, database: host.sql, values })
+    }
+
+    /// A hash of their texts.
+    pub fn fingerprint(&self) -> u128 {
+        let mut hash = Xxh3Default::new();
+        self.programs.iter().for_each(|program| hash.update(&program.text));
+        hash.digest128()
     }
 
     /// Deploys those that have changed, and lists the variables whose stored values are not those of their text.

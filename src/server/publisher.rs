@@ -16,7 +16,7 @@ use super::Server;
 use super::history::{CHANGES, Change, UPDATES};
 use super::sequencer::Message;
 use crate::format::json_event;
-use crate::journal::{self, SavedOutput, start_line};
+use crate::journal::{self, Extent, SavedOutput, start_line};
 
 /// How many rows are encoded before they are handed to the output.
 const ROWS_AT_ONCE: usize = 2048;
@@ -49,6 +49,8 @@ pub(super) enum Post {
     Delivery(Delivery),
     /// Something to do once this many epochs have been delivered.
     Note(usize, Note),
+    /// The deliveries from now on are those of another host, with this board.
+    NewHost(SharedBoard),
     Stop,
 }
 
@@ -59,6 +61,8 @@ pub(super) enum Note {
     Durable(u64, Option<Instant>),
     /// A checkpoint wants to know how much output there is.
     Save(Sender<Result<SavedOutput, journal::Error>>),
+    /// Up to the next `Durable`, the rows are made again from when each stream had so many.
+    Rewind(BTreeMap<Name, u64>),
 }
 
 pub(super) struct Publisher {
@@ -68,11 +72,14 @@ pub(super) struct Publisher {
     notes: VecDeque<(usize, Note)>,
     delivered: usize,
     lines: Vec<u8>,
+    /// For each stream, how many of the coming rows the output has already.
+    repeats: BTreeMap<Name, u64>,
 }
 
 impl Publisher {
     pub fn new(server: Server, board: SharedBoard) -> Publisher {
-        Publisher { server, board, marks: VecDeque::new(), notes: VecDeque::new(), delivered: 0, lines: Vec::new() }
+        let (marks, notes, lines, repeats) = Default::default();
+        Publisher { server, board, marks, notes, delivered: 0, lines, repeats }
     }
 
     pub fn run(mut self, posts: &Receiver<Post>) {
@@ -80,6 +87,7 @@ impl Publisher {
             match post {
                 Post::Delivery(delivery) => self.publish(delivery),
                 Post::Note(epochs, note) => self.notes.push_back((epochs, note)),
+                Post::NewHost(board) => self = Publisher::new(self.server, board),
                 Post::Stop => return,
             }
             while let Some((_, note)) = self.notes.pop_front_if(|(epochs, _)| *epochs <= self.delivered) {
@@ -88,11 +96,23 @@ impl Publisher {
         }
     }
 
-    fn act_on(&self, note: Note) {
+    fn act_on(&mut self, note: Note) {
         let shared = &self.server.0;
         match note {
-            Note::History(lines, count, position) => shared.output.append(&CHANGES, &lines, count, position),
+            Note::History(lines, count, position) => {
+                if pass_over(&mut self.repeats, &CHANGES, count) < count {
+                    shared.output.append(&CHANGES, &lines, count, position);
+                }
+            }
+            Note::Rewind(before) => {
+                let since = |(stream, extent): (Name, Extent)| {
+                    let rows = extent.rows.saturating_sub(before.get(&stream).copied().unwrap_or(0));
+                    (stream, rows)
+                };
+                self.repeats = shared.output.extents().into_iter().map(since).collect();
+            }
             Note::Durable(position, oldest) => {
+                self.repeats.clear();
                 shared.visible.send_replace(position);
                 oldest.into_iter().for_each(|oldest| shared.metrics.visible.record([oldest.elapsed()]));
             }
@@ -139,7 +159,8 @@ impl Publisher {
     /// Adds a line for each of some ascending engine positions. `write` is given the row and its journal position.
     fn append(&mut self, stream: &Name, positions: &[u64], mut write: impl FnMut(usize, u64, &mut Vec<u8>)) {
         let (mut marks, mut mark) = (self.marks.iter().peekable(), &Mark { engine: 0, positions: 0..1 });
-        for (chunk, first_row) in positions.chunks(ROWS_AT_ONCE).zip((0..).step_by(ROWS_AT_ONCE)) {
+        let known = pass_over(&mut self.repeats, stream, positions.len());
+        for (chunk, first_row) in positions[known..].chunks(ROWS_AT_ONCE).zip((known..).step_by(ROWS_AT_ONCE)) {
             let mut position = 0;
             self.lines.clear();
             for (&engine, row) in chunk.iter().zip(first_row..) {
@@ -152,4 +173,12 @@ impl Publisher {
             self.server.output().append(stream, &self.lines, chunk.len(), position);
         }
     }
+}
+
+/// How many of the next `count` rows of a stream are repeats.
+fn pass_over(repeats: &mut BTreeMap<Name, u64>, stream: &Name, count: usize) -> usize {
+    let Some(left) = repeats.get_mut(stream) else { return 0 };
+    let passed = (*left).min(count as u64);
+    *left -= passed;
+    passed as usize
 }

@@ -5,9 +5,10 @@ use std::io::{self, Read};
 use bytes::Bytes;
 use kafka_protocol::compression::{Decompressor, Snappy};
 use kafka_protocol::messages::fetch_response::AbortedTransaction;
-use kafka_protocol::records::{Compression, Record, RecordBatchDecoder};
+use kafka_protocol::records::{Compression, RecordBatchDecoder};
 
-use crate::connector::context::{Failure, Outcome};
+use super::fetch::{Fetched, Found};
+use crate::connector::context::Outcome;
 
 /// The most bytes that a batch may expand to.
 const LARGEST_BATCH: u64 = 128 << 20;
@@ -15,13 +16,33 @@ const LARGEST_BATCH: u64 = 128 << 20;
 /// The bytes of records after which the rest of a fetch is left for the next.
 const ENOUGH: usize = 4 << 20;
 
-/// The records from offset `from` on that a reader should see, and the offset at which to go on.
-pub fn unpack(mut bytes: Bytes, from: i64, mut aborted: Vec<AbortedTransaction>) -> Outcome<(Vec<Record>, i64)> {
-    let (mut visible, mut next, mut size) = (Vec::new(), from, 0);
-    while let Some((length, end)) = extent(&bytes).filter(|_| size < ENOUGH) {
+/// Where the header of a batch has the version of its format, its last offset and its count of records.
+const MAGIC_AT: usize = 16;
+const LAST_OFFSET_AT: usize = 23;
+const COUNT_AT: usize = 57;
+
+/// The records from offset `from` on that a reader should see. They stop before a batch that cannot be read, and if that
+/// is the first, it is a [`Found::Gap`].
+pub fn unpack(mut bytes: Bytes, from: i64, mut aborted: Vec<AbortedTransaction>) -> Outcome<Fetched> {
+    let (mut found, mut next, mut size) = (Vec::new(), from, 0);
+    if let Some(format @ (0 | 1)) = bytes.get(MAGIC_AT) {
+        return Err(format!("offset {from} is in message format {format}, from before Kafka 0.11").into());
+    } else if !bytes.is_empty() && Header::read(&bytes).is_none() {
+        return Err(format!("the broker sent only a part of the batch at offset {from}").into());
+    }
+    while let Some(header) = Header::read(&bytes).filter(|_| size < ENOUGH) {
         let expand = |bytes: &mut Bytes, compression| Ok(decompress(bytes, compression)?);
-        let batch = RecordBatchDecoder::decode_with_custom_compression(&mut bytes.split_to(length), Some(expand));
-        for record in batch.map_err(|error| Failure::from(error).at(format_args!("offset {next}")))?.records {
+        let batch =
+            RecordBatchDecoder::decode_with_custom_compression(&mut bytes.split_to(header.length), Some(expand));
+        let records = match batch {
+            Ok(batch) => batch.records,
+            Err(_) if next > from => break,
+            Err(error) => {
+                let next = header.least_end.max(from.saturating_add(1));
+                return Ok(Fetched::gap(from, next, format_args!("the batch cannot be read: {error}")));
+            }
+        };
+        for record in records {
             // A transaction lasts from its first offset to its producer's next marker.
             let is_in =
                 |it: &AbortedTransaction| it.producer_id.0 == record.producer_id && it.first_offset <= record.offset;
@@ -29,21 +50,32 @@ pub fn unpack(mut bytes: Bytes, from: i64, mut aborted: Vec<AbortedTransaction>)
                 aborted.retain(|transaction| !is_in(transaction));
             } else if record.offset >= from && !(record.transactional && aborted.iter().any(is_in)) {
                 size += record.value.as_ref().map_or(0, Bytes::len);
-                visible.push(record);
+                found.extend(record.value.map(|value| (record.offset, Found::Value(value))));
             }
         }
-        next = next.max(end);
+        next = next.max(header.end);
     }
-    Ok((visible, next))
+    Ok(Fetched { found, next })
 }
 
-/// The length of the first batch, if all of it is there, and the offset after it. The decoder does not give that
-/// offset, and compaction may have removed the records that would show it.
-fn extent(bytes: &[u8]) -> Option<(usize, i64)> {
-    let base_offset = i64::from_be_bytes(*bytes.first_chunk()?);
-    let length = 12 + u32::from_be_bytes(*bytes.get(8..)?.first_chunk()?) as usize;
-    let last_offset_delta = i32::from_be_bytes(*bytes.get(23..)?.first_chunk()?);
-    (length <= bytes.len()).then_some((length, base_offset.saturating_add(i64::from(last_offset_delta) + 1)))
+/// What the decoder does not tell of a batch.
+struct Header {
+    length: usize,
+    /// The offset after it. Compaction may have removed the records that would show it.
+    end: i64,
+    /// An offset that is not beyond it, even if one of the two numbers that say how far it goes is damaged.
+    least_end: i64,
+}
+
+impl Header {
+    /// That of the first batch, if all of the batch is there.
+    fn read(bytes: &[u8]) -> Option<Header> {
+        let number = |at: usize| Some(i64::from(i32::from_be_bytes(*bytes.get(at..)?.first_chunk()?)));
+        let (base_offset, length) = (i64::from_be_bytes(*bytes.first_chunk()?), 12 + number(8)? as u32 as usize);
+        let (span, count) = (number(LAST_OFFSET_AT)? + 1, number(COUNT_AT)?);
+        let (end, least_end) = (base_offset.saturating_add(span), base_offset.saturating_add(span.min(count)));
+        (length <= bytes.len()).then_some(Header { length, end, least_end })
+    }
 }
 
 fn decompress(bytes: &mut Bytes, compression: Compression) -> io::Result<Bytes> {
@@ -63,10 +95,36 @@ fn decompress(bytes: &mut Bytes, compression: Compression) -> io::Result<Bytes> 
 
 #[cfg(test)]
 mod tests {
-    use kafka_protocol::records::{RecordBatchEncoder, RecordEncodeOptions};
+    use kafka_protocol::records::{Record, RecordBatchEncoder, RecordEncodeOptions};
 
     use super::super::sink::record;
     use super::*;
+
+    fn encode(records: impl Iterator<Item = Record>) -> Vec<u8> {
+        let (mut bytes, options) = (Vec::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
+        RecordBatchEncoder::encode(&mut bytes, &records.collect::<Vec<_>>(), &options).unwrap();
+        bytes
+    }
+
+    /// The offsets of the values, those of the gaps, and the next.
+    fn offsets(Fetched { found, next }: Fetched) -> (Vec<i64>, Vec<i64>, i64) {
+        let of = |gap| found.iter().filter(|it| matches!(it.1, Found::Gap(_)) == gap).map(|it| it.0).collect();
+        (of(false), of(true), next)
+    }
+
+    #[test]
+    fn a_damaged_batch_is_a_gap_that_takes_no_other_record_with_it() {
+        let batch = |offsets: std::ops::Range<i32>| {
+            encode(offsets.map(|offset| record(offset, Bytes::new(), "{}".into(), String::new())))
+        };
+        for place in MAGIC_AT + 1..batch(2..5).len() {
+            let mut damaged = batch(2..5);
+            damaged[place] ^= 0x40;
+            let read = |batches: &[&[u8]], from| offsets(unpack(batches.concat().into(), from, Vec::new()).unwrap());
+            assert_eq!(read(&[&batch(0..2), &damaged, &batch(5..6)], 0), (vec![0, 1], vec![], 2));
+            assert_eq!(read(&[&damaged, &batch(5..6)], 2), (vec![], vec![2], 5), "byte {place}");
+        }
+    }
 
     #[test]
     fn aborted_records_markers_and_a_cut_batch_are_left_out() {
@@ -77,11 +135,9 @@ mod tests {
             transactional: producer_id >= 0,
             ..record(offset, Bytes::new(), "{}".into(), String::new())
         });
-        let (mut bytes, options) = (Vec::new(), RecordEncodeOptions { version: 2, compression: Compression::None });
-        RecordBatchEncoder::encode(&mut bytes, &records.collect::<Vec<_>>(), &options).unwrap();
+        let mut bytes = encode(records);
         bytes.pop();
         let aborted = AbortedTransaction::default().with_producer_id(7.into()).with_first_offset(1);
-        let (visible, next) = unpack(bytes.into(), 1, vec![aborted]).unwrap();
-        assert_eq!((visible.iter().map(|record| record.offset).collect::<Vec<_>>(), next), (vec![2, 4], 7));
+        assert_eq!(offsets(unpack(bytes.into(), 1, vec![aborted]).unwrap()), (vec![2, 4], vec![], 7));
     }
 }

@@ -43,7 +43,7 @@ impl<'a> Claim<'a> {
     ) -> Outcome<Claim<'a>> {
         let found = broker.ask(FindCoordinatorRequest::default().with_key(group.0.clone())).await?;
         succeeded(found.error_code)?;
-        let coordinator = topic.connect(&address(&found.host, found.port), context).await?;
+        let coordinator = topic.connect(&address(&found.host, found.port), context.reach()).await?;
         Ok(Claim { coordinator, topic, group, partition })
     }
 

@@ -3,6 +3,7 @@
 
 mod batches;
 mod claim;
+mod fetch;
 mod link;
 mod partition;
 mod sink;
@@ -15,12 +16,13 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{MetadataRequest, TopicName};
 use ureq::http::uri::Authority;
 
+pub use fetch::fetch_for_lead;
 pub use sink::Sink;
 pub use source::Source;
 
 use self::link::Link;
 use super::context::{Context, Failure, Outcome};
-use super::keys::{Keys, wrong};
+use super::keys::{Keys, Reach, wrong};
 use super::security::Security;
 use crate::server::Refusal;
 
@@ -72,8 +74,8 @@ impl Topic {
         Ok(Topic { name: TopicName(name.into()), bootstrap, security: Security::new(keys, false)? })
     }
 
-    async fn connect(&self, address: &str, context: &Context) -> Outcome<Link> {
-        context.reach().host(address)?;
+    async fn connect(&self, address: &str, reach: Reach<'_>) -> Outcome<Link> {
+        reach.host(address)?;
         Link::open(address, &self.security).await.map_err(|failure| failure.at(address))
     }
 
@@ -81,7 +83,7 @@ impl Topic {
     async fn any_broker(&self, context: &Context) -> Outcome<Link> {
         let mut failure = Failure::from("there is no broker");
         for address in &self.bootstrap {
-            match self.connect(address, context).await {
+            match self.connect(address, context.reach()).await {
                 Ok(link) => return Ok(link),
                 Err(own) => failure = own,
             }

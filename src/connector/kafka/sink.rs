@@ -104,7 +104,7 @@ impl Producer {
         let address = self.layout.leader(partition)?;
         let mut leader = match self.leaders.remove(address) {
             Some(leader) => leader,
-            None => self.sink.topic.connect(address, context).await?,
+            None => self.sink.topic.connect(address, context.reach()).await?,
         };
         let answer = leader.ask(request.with_topic_data(vec![topic])).await?;
         self.leaders.insert(address.into(), leader);

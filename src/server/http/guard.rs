@@ -37,7 +37,7 @@ pub(super) fn admit<B>(config: &Config, request: &Request<B>) -> Result<(), Refu
     }
 }
 
-fn is_loopback(host: &str) -> bool {
+pub(in crate::server) fn is_loopback(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host().trim_matches(['[', ']']);
         name.eq_ignore_ascii_case("localhost") || name.parse::<IpAddr>().is_ok_and(|ip| ip.to_canonical().is_loopback())

@@ -22,14 +22,17 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
 pub(super) use apps::summary;
+pub(super) use guard::is_loopback;
 pub(super) use request::{Asked, Sent};
 
-use super::{Connection, Listener, Reason, Receipt, Refusal, Server, Tls};
+use super::cluster::Outage;
+use super::listen::stopped;
+use super::{Config, Connection, Listener, Reason, Receipt, Refusal, Server, Tls};
 
 /// How long a connection may take over the head of its next request.
 const IDLE: Duration = Duration::from_secs(120);
@@ -78,16 +81,21 @@ fn routes(server: Server) -> Router {
 
 /// Serves until the server is stopping and the requests in hand are done.
 pub(super) async fn serve(server: Server, listener: Listener) {
-    let routes = TowerToHyperService::new(routes(server.clone()));
-    let room = Arc::new(Semaphore::new(LARGEST_BODIES * request::kibibytes(server.config().limits.body.max(64 << 20))));
+    serve_routes(listener, routes(server)).await;
+}
+
+/// Like [`serve`], with any routes.
+pub(super) async fn serve_routes(listener: Listener, routes: Router) {
+    let routes = TowerToHyperService::new(routes);
+    let room = Arc::new(Semaphore::new(LARGEST_BODIES * request::kibibytes(listener.config.limits.body.max(64 << 20))));
     while let Some(Connection { stream, peer, slot }) = listener.accept().await {
-        let (server, routes, link) =
-            (server.clone(), routes.clone(), Link { peer, local: listener.address, room: room.clone() });
+        let (config, stopping) = (listener.config.clone(), listener.stopping.clone());
+        let (routes, link) = (routes.clone(), Link { peer, local: listener.address, room: room.clone() });
         tokio::spawn(async move {
-            match &server.config().tls {
-                None => converse(&server, stream, routes, link).await,
+            match &config.tls {
+                None => converse(&config, stopping, stream, routes, link).await,
                 Some(Tls(tls)) => match tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await {
-                    Ok(Ok(stream)) => converse(&server, stream, routes, link).await,
+                    Ok(Ok(stream)) => converse(&config, stopping, stream, routes, link).await,
                     Ok(Err(error)) => tracing::debug!(%peer, %error, "a TLS handshake failed"),
                     Err(_) => {}
                 },
@@ -99,14 +107,15 @@ pub(super) async fn serve(server: Server, listener: Listener) {
 }
 
 async fn converse(
-    server: &Server,
+    config: &Config,
+    stopping: watch::Receiver<bool>,
     stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: TowerToHyperService<Router>,
     link: Link,
 ) {
     let service = service_fn(|mut request: hyper::Request<Incoming>| {
         request.extensions_mut().insert(link.clone());
-        let answer = guard::admit(server.config(), &request).map(|()| routes.call(request));
+        let answer = guard::admit(config, &request).map(|()| routes.call(request));
         async {
             let mut response = match answer {
                 Ok(response) => response.await?,
@@ -124,7 +133,7 @@ async fn converse(
     // A connection that fails has only its client to tell, which is gone.
     tokio::select! {
         _ = connection.as_mut() => {}
-        () = server.stopping() => {
+        () = stopped(stopping) => {
             connection.as_mut().graceful_shutdown();
             _ = connection.await;
         }
@@ -132,13 +141,32 @@ async fn converse(
 }
 
 async fn health(State(server): State<Server>) -> Result<Response, Refusal> {
-    let status = if server.is_writable().await? { "ok" } else { "read-only" };
-    Ok(Json(json!({ "status": status, "position": server.durable() })).into_response())
+    // After a loss the sequencer is busy recovering.
+    let is_writable = tokio::select! {
+        biased;
+        () = server.until_outage() => true,
+        is_writable = server.is_writable() => is_writable?,
+    };
+    let status = if is_writable { "ok" } else { "read-only" };
+    Ok(health_report(status, server.outage(), json!({ "position": server.durable() })))
+}
+
+/// The answer of `/healthz`: a `status`, unless there is an outage, and the fields of `report`.
+pub(super) fn health_report(status: &str, outage: Option<Outage>, mut report: Value) -> Response {
+    let Some(Outage { missing, cause }) = outage else {
+        report["status"] = status.into();
+        return Json(report).into_response();
+    };
+    (report["status"], report["missing"], report["cause"]) = ("waiting".into(), missing.into(), cause.into());
+    (StatusCode::SERVICE_UNAVAILABLE, Json(report)).into_response()
 }
 
 async fn metrics(State(server): State<Server>) -> Result<Response, Refusal> {
-    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], server.metrics_text().await?)
-        .into_response())
+    server.metrics_text().await.map(metrics_page)
+}
+
+pub(super) fn metrics_page(text: String) -> Response {
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
 }
 
 /// A response of text that is JSON already.
@@ -165,7 +193,12 @@ impl IntoResponse for Refusal {
             Reason::Storage => (StatusCode::INSUFFICIENT_STORAGE, None),
             Reason::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Some([(header::RETRY_AFTER, "1")])),
         };
-        let body = json!({ "error": self.to_string(), "detail": self.diagnostics.to_string(), "diagnostics": self.diagnostics });
-        (status, header, Json(body)).into_response()
+        (status, header, Json(self.to_json())).into_response()
+    }
+}
+
+impl Refusal {
+    pub(super) fn to_json(&self) -> Value {
+        json!({ "error": self.to_string(), "detail": self.diagnostics.to_string(), "diagnostics": self.diagnostics })
     }
 }

@@ -112,6 +112,11 @@ impl Results {
                 self.cancelled = true;
                 follower.next_until(session.server.settled().await?)?
             }
+            _ = session.workers.changed() => {
+                self.follower = None;
+                session.stop_streaming().await?;
+                return Err(Fault::error("57000", "the query has ended, since the cluster broke up or formed again"));
+            }
             fault = wire.closed() => return Err(fault),
             rows = follower.next() => Some(rows?.ok_or_else(|| Fault::fatal("57P01", "the server is stopping"))?),
         };

@@ -9,6 +9,7 @@ use pgwire::messages::response::TransactionStatus;
 use pgwire::messages::startup::SecretKey;
 use tokio::sync::watch;
 use weir_operators::data::{Name, Value};
+use weir_operators::dataflow::Pool;
 
 use super::wire::Fault;
 use crate::journal::{Author, Item, Start};
@@ -37,6 +38,8 @@ pub(super) struct Session {
     pub key: (i32, i32),
     /// Changes when it has.
     pub cancelled: watch::Receiver<()>,
+    /// Changes when the server goes on with other workers, which do not have the streaming query.
+    pub workers: watch::Receiver<Pool>,
     /// Whether the client is psql, which shows the rows of a query only if that ends without an error.
     pub is_psql: bool,
     name: Name,
@@ -63,6 +66,7 @@ impl Session {
             Author { origin: format!("sql {peer}").into(), by: parameters.get("user").cloned(), ..Author::default() };
         let is_psql = parameters.get("application_name").is_some_and(|application| application == "psql");
         Ok(Session {
+            workers: server.0.pool.subscribe(),
             server,
             key,
             cancelled,
@@ -94,6 +98,7 @@ impl Session {
         self.stop_streaming().await?;
         self.used = true;
         self.cancelled.mark_unchanged();
+        self.workers.mark_unchanged();
         // Inside a transaction even a query counts, since one that is refused fails it.
         let (reply, position) = match self.transaction.is_some() || self.describe(text).await?.changes {
             true => self.run_journaled(text, parameters).await?,
@@ -108,7 +113,7 @@ impl Session {
     async fn run_query(&self, text: &str, parameters: Vec<Option<Name>>) -> Result<(Reply, u64), Refusal> {
         let (name, text, server) = (self.name.clone(), text.to_owned(), self.server.clone());
         let (reply, position) =
-            self.server.inspect(move |host| (host.run_sql(&name, &text, &parameters).pop(), server.durable())).await?;
+            self.server.ask(move |sequencer| (sequencer.query(&name, &text, &parameters), server.durable())).await?;
         Ok((reply.transpose()?.unwrap_or_default(), position))
     }
 

@@ -7,6 +7,7 @@
 mod apply;
 mod check;
 mod checkpoint;
+mod handover;
 mod start;
 mod ticks;
 
@@ -19,10 +20,11 @@ use tokio::sync::oneshot;
 use weir_operators::data::Name;
 use weir_operators::dataflow::Failed;
 
-pub(super) use start::start;
+pub(super) use start::{STACK_BYTES, spawn, start};
 
 pub(super) use check::unsafe_option;
 
+use super::cluster::Team;
 use super::decode::{Step, decode};
 use super::ledger::Ledger;
 use super::publisher::{Note, Post, SharedBoard};
@@ -38,7 +40,9 @@ pub(super) enum Message {
     /// A request, the moment at which it came, and where to reply.
     Submit(Box<Request>, Instant, Reply),
     Inspect(Inspection),
-    /// The deadlines have changed.
+    /// The cluster has formed.
+    Join(Team),
+    /// The deadlines have changed, or the cluster has broken up.
     Wake,
     Stop,
 }
@@ -55,6 +59,8 @@ pub(super) struct Request {
 
 pub(super) struct Sequencer {
     pub host: Host,
+    /// The helpers, while the host spans a cluster. They are dropped after it.
+    team: Option<Team>,
     pub ledger: Ledger,
     server: Server,
     journal: Journal,
@@ -62,8 +68,6 @@ pub(super) struct Sequencer {
     posts: Sender<Post>,
     /// The replies that wait for the next sync. A refusal waits too, since it may tell of what came before it.
     replies: Vec<(Instant, Reply, Result<Receipt, Refusal>)>,
-    /// How many events the open epoch has.
-    unflushed: u64,
     /// Whether the apps may have changed since the outline was made.
     restructured: bool,
     /// Whether the last write to the journal failed.
@@ -115,7 +119,7 @@ impl Sequencer {
         let mut stopped = false;
         while !stopped {
             let first = inbox.recv_timeout(self.time_to_tick()).ok();
-            let (start, mut inspections) = (self.journal.segment_bytes(), Vec::new());
+            let (start, mut inspections, mut team) = (self.journal.segment_bytes(), Vec::new(), None);
             for message in first.into_iter().chain(inbox.try_iter()).take(GROUP.0) {
                 match message {
                     Message::Submit(request, received, reply) => {
@@ -123,6 +127,7 @@ impl Sequencer {
                         self.replies.push((received, reply, outcome));
                     }
                     Message::Inspect(inspection) => inspections.push(inspection),
+                    Message::Join(formed) => team = Some(formed),
                     Message::Wake => {}
                     Message::Stop => stopped = true,
                 }
@@ -132,10 +137,16 @@ impl Sequencer {
             }
             self.tick_what_is_due()?;
             self.commit()?;
-            inspections.into_iter().for_each(|inspection| inspection(self));
-            self.checkpoint_if_due()?;
+            for inspection in inspections {
+                inspection(self);
+                if self.loss().is_some() {
+                    self.commit()?;
+                }
+            }
+            team.map_or(Ok(()), |team| self.join(team))?;
+            self.despite_loss(0, Sequencer::checkpoint_if_due)?;
         }
-        self.last_checkpoint()
+        self.despite_loss(0, Sequencer::last_checkpoint)
     }
 
     fn accept(&mut self, Request { mut submission, steps, token }: Request) -> Result<Receipt, Halt> {
@@ -151,7 +162,7 @@ impl Sequencer {
                 (Submission { items: vec![tick_line(None, time)], ..submission }, tick_steps(None, time)?);
             return self.accept(Request { submission, steps, token });
         }
-        self.check(&mut submission, &steps, time)?;
+        self.despite_loss(0, |sequencer| sequencer.check(&mut submission, &steps, time))?;
         let Submission { author, items, offsets, .. } = submission;
         let receipt = self.write(Record { positions: 0..0, time, author, token, offsets, items }, steps)?;
         self.server.0.metrics.events.fetch_add(receipt.place.events, Relaxed);
@@ -183,7 +194,11 @@ impl Sequencer {
                 if std::mem::take(&mut self.full) {
                     tracing::info!("the state folder can be written again");
                 }
-                self.apply(&record, steps, true)
+                let mut steps = Some(steps);
+                self.despite_loss(record.positions.end - first, |sequencer| {
+                    let steps = steps.take().map_or_else(|| start::reread(&record, &sequencer.server.outline()), Ok)?;
+                    sequencer.apply_live(&record, steps)
+                })
             }
             Err(error) => Err(self.cannot_write(&error).into()),
         };
@@ -204,11 +219,14 @@ impl Sequencer {
     fn commit(&mut self) -> Result<(), Failed> {
         let server = self.server.clone();
         let metrics = &server.0.metrics;
-        self.flush()?;
+        self.despite_loss(0, |sequencer| sequencer.host.runtime.flush())?;
+        let has_news = self.journal.is_dirty() || self.restructured;
         if self.journal.is_dirty() {
             let began = Instant::now();
             self.journal.sync()?;
             metrics.fsync.record([began.elapsed()]);
+        }
+        if has_news {
             self.announce()?;
         }
         metrics.acknowledge.record(self.replies.iter().map(|(received, ..)| received.elapsed()));
@@ -217,11 +235,6 @@ impl Sequencer {
             _ = reply.send(outcome);
         }
         Ok(())
-    }
-
-    fn flush(&mut self) -> Result<(), Failed> {
-        self.unflushed = 0;
-        self.host.runtime.flush()
     }
 
     /// Says that the whole journal is durable, and what is deployed now.
@@ -243,7 +256,10 @@ impl Sequencer {
     }
 
     fn note(&self, note: Note) -> Result<(), Failed> {
-        let post = Post::Note(self.host.runtime.epochs(), note);
+        self.post(Post::Note(self.host.runtime.epochs(), note))
+    }
+
+    fn post(&self, post: Post) -> Result<(), Failed> {
         self.posts.send(post).map_err(|_| Failed("the thread that writes output has stopped".into()))
     }
 }

@@ -10,18 +10,17 @@ use tokio::sync::watch;
 use weir_operators::dataflow::{Failed, Settings};
 
 use super::{Message, Sequencer, answer, checkpoint};
-use crate::catalog::Exits;
 use crate::host::{Checkpoint, Host};
-use crate::journal::{FIRST_POSITION, Folder, Journal, Output, Reader, Stored};
+use crate::journal::{FIRST_POSITION, Folder, Journal, Output, Reader, Record, Stored};
 use crate::run::Error;
-use crate::server::decode::decode;
+use crate::server::decode::{Step, decode};
 use crate::server::handle::Shared;
 use crate::server::metrics::Metrics;
 use crate::server::publisher::{Post, Publisher, SharedBoard};
-use crate::server::{Config, Server};
+use crate::server::{Config, Outline, Server, play};
 
 /// The stack of a thread that compiles programs or walks values, which are nested no deeper than their parsers allow.
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 /// The threads of a running server.
 pub struct Threads {
@@ -65,7 +64,8 @@ pub fn start(config: Config) -> Result<(Server, Threads), Error> {
     Ok((server, threads))
 }
 
-fn spawn<T: Send + 'static>(
+/// Starts a thread that the server cannot do without.
+pub fn spawn<T: Send + 'static>(
     name: &str,
     server: &Server,
     work: impl FnOnce() -> T + Send + 'static,
@@ -102,13 +102,9 @@ impl Sequencer {
             tracing::warn!(bytes = torn, "cut a torn tail off the journal; it had not been acknowledged");
         }
         stored.iter().try_for_each(|stored| stored.check_journal(&folder, journal.position()))?;
-        let ledger = stored.as_ref().map(Stored::ledger).transpose()?.unwrap_or_default();
         let saved_output = stored.as_mut().map(|stored| std::mem::take(&mut stored.output)).unwrap_or_default();
         let output = Output::open(&folder, saved_output, config.retain)?;
-        let (settings, deliveries) =
-            (Settings { report_changes: true, report_deadlines: true, ..config.settings.clone() }, posts.clone());
-        let mut host = Host::start(&settings, move |delivery| _ = deliveries.send(Post::Delivery(delivery)))?;
-        host.runtime.set_exits(Exits::All)?;
+        let host = start_host(config.settings.clone(), &posts)?;
         let (inbox, messages) = crossbeam_channel::unbounded();
         let server = Server(Arc::new(Shared {
             config,
@@ -117,7 +113,8 @@ impl Sequencer {
             metrics: Metrics::new(),
             statuses: Default::default(),
             inbox,
-            pool: host.runtime.pool().clone(),
+            pool: watch::Sender::new(host.runtime.pool().clone()),
+            standing: watch::Sender::default(),
             outline: watch::Sender::default(),
             durable: 0.into(),
             visible: watch::Sender::default(),
@@ -125,13 +122,13 @@ impl Sequencer {
         }));
         let sequencer = Sequencer {
             host,
-            ledger,
+            team: None,
+            ledger: Default::default(),
             server,
             journal,
             board: SharedBoard::default(),
             posts,
             replies: Vec::new(),
-            unflushed: 0,
             restructured: true,
             full: false,
             silences: Default::default(),
@@ -140,34 +137,57 @@ impl Sequencer {
         Ok((sequencer, messages, stored))
     }
 
-    /// Restores the checkpoint, and applies the records after it. Returns how many positions those had.
+    /// Returns how many positions were replayed.
     fn recover(&mut self, stored: Option<Stored>) -> Result<u64, Failed> {
-        let positions = stored.as_ref().map_or(FIRST_POSITION, |stored| stored.position)..self.journal.position();
-        self.mark(positions.start - 1..positions.start);
-        if let Some(Stored { host, position, .. }) = stored {
-            let restored = Checkpoint::from_bytes(&host).and_then(|checkpoint| self.host.restore(checkpoint));
-            restored.map_err(|error| {
-                Failed(format!("the checkpoint at position {position} cannot be restored: {error}"))
-            })?;
-        }
-        self.host.order_by_event_time()?;
-        for record in Reader::open(&self.server.0.folder, positions.clone())? {
-            let record = record?;
-            if self.restructured && record.items.iter().any(|item| item.body().len() > 1 << 12) {
-                self.update_outline()?;
-            }
-            let outline = self.server.outline();
-            let steps = decode(&record.items, |stream| outline.wanted(stream));
-            let steps = steps.ok().filter(|steps| {
-                steps.iter().map(|step| step.len()).sum::<u64>() == record.positions.end - record.positions.start
-            });
-            let unreadable =
-                || Failed(format!("the record at position {} no longer reads as it did", record.positions.start));
-            answer(self.apply(&record, steps.ok_or_else(unreadable)?, false))?.map_err(|_| unreadable())?;
-        }
-        self.flush()?;
+        let replayed = self.replay(stored, self.journal.position())?;
         self.announce()?;
-        self.host.runtime.drain()?;
-        Ok(positions.end - positions.start)
+        Ok(replayed)
     }
+
+    /// Has a new host restore a checkpoint, and apply the records from there to `end`. Returns how many positions those had.
+    pub(super) fn replay(&mut self, stored: Option<Stored>, end: u64) -> Result<u64, Failed> {
+        let start = stored.as_ref().map_or(FIRST_POSITION, |stored| stored.position);
+        self.ledger = stored.as_ref().map(Stored::ledger).transpose()?.unwrap_or_default();
+        self.restore(stored.map(|stored| stored.host).as_deref(), start)?;
+        // Others must not see what was deployed in the past.
+        let mut outline = Outline::default();
+        for record in Reader::open(&self.server.0.folder, start..end)? {
+            let record = record?;
+            let is_large = record.items.iter().any(|item| item.body().len() > 1 << 12);
+            if is_large && std::mem::take(&mut self.restructured) {
+                let graph = self.host.runtime.graph()?.clone();
+                outline = Outline::new(self.host.runtime.catalog().clone(), graph, Vec::new());
+            }
+            answer(self.apply(&record, reread(&record, &outline)?, false))?.map_err(|_| unreadable(&record))?;
+        }
+        self.restructured = true;
+        self.host.runtime.drain()?;
+        Ok(end - start)
+    }
+
+    /// Has a new host go on from the state before `position`, if there is any.
+    pub(super) fn restore(&mut self, checkpoint: Option<&[u8]>, position: u64) -> Result<(), Failed> {
+        self.mark(position - 1..position);
+        let restored = checkpoint.map_or(Ok(()), |bytes| self.host.restore(Checkpoint::from_bytes(bytes)?));
+        restored
+            .map_err(|error| Failed(format!("the checkpoint at position {position} cannot be restored: {error}")))?;
+        self.host.order_by_event_time()
+    }
+}
+
+/// Starts a host whose deliveries go to the publisher.
+pub(super) fn start_host(settings: Settings, posts: &Sender<Post>) -> Result<Host, Failed> {
+    let posts = posts.clone();
+    play::start_host(settings, move |delivery| _ = posts.send(Post::Delivery(delivery)))
+}
+
+/// The steps of a record that is in the journal.
+pub(super) fn reread(record: &Record, outline: &Outline) -> Result<Vec<Step>, Failed> {
+    let fits =
+        |steps: &Vec<Step>| record.positions.start + steps.iter().map(Step::len).sum::<u64>() == record.positions.end;
+    decode(&record.items, |stream| outline.wanted(stream)).ok().filter(fits).ok_or_else(|| unreadable(record))
+}
+
+fn unreadable(record: &Record) -> Failed {
+    Failed(format!("the record at position {} no longer reads as it did", record.positions.start))
 }

@@ -1,7 +1,8 @@
 //! Moves the clocks when no input does. A tick is journaled like any other entry, and only when something is due.
 //!
 //! The shared clock follows the wall clock. The clock of an app on event time starts to run by itself, from where it
-//! stood, once the app has heard nothing for its idle time. Time for which the server was down is not silence.
+//! stood, once the app has heard nothing for its idle time. Time for which the server was down is not silence,
+//! and no clock moves while a cluster is not whole.
 
 use std::time::{Duration, Instant};
 
@@ -65,6 +66,9 @@ impl Sequencer {
     }
 
     fn due_ticks(&mut self) -> Vec<Due> {
+        if self.server.outage().is_some() {
+            return Vec::new();
+        }
         let (runtime, board) = (&self.host.runtime, self.board.lock());
         // A deadline that the clock has passed is being handled, and the delivery of that will bring the next.
         let ahead = |app: Option<&str>, time: &i64| runtime.now(app).is_some_and(|now| now < *time);

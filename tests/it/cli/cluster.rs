@@ -140,7 +140,11 @@ pub fn kill(process: &mut Child) {
 }
 
 pub fn freeze(process: &mut Child) {
-    assert!(Command::new("sh").arg("-c").arg(format!("kill -STOP {}", process.id())).status().unwrap().success());
+    signal(process, "STOP");
+}
+
+pub fn signal(process: &Child, name: &str) {
+    assert!(Command::new("sh").arg("-c").arg(format!("kill -{name} {}", process.id())).status().unwrap().success());
 }
 
 #[test]

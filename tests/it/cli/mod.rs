@@ -1,6 +1,6 @@
 //! The `weir` command, run as users run it.
 
-mod cluster;
+pub mod cluster;
 mod failures;
 mod manual;
 mod namespaces;

@@ -2,6 +2,7 @@
 
 use super::peers::Relay;
 use super::*;
+use crate::server::fleet::Fleet;
 
 fn kcat(topic: &str, arguments: &[&str], input: &str) -> String {
     client("kcat", &[&["-q", "-b", &broker("TEST_KAFKA"), "-t", topic], arguments].concat(), input)
@@ -161,4 +162,31 @@ fn brokers_that_the_cluster_names_must_be_allowed_and_a_lost_one_is_retried() {
     await_state(&server, "app", "retrying");
     door.mend();
     assert_eq!(await_events(&server, "Out", 3), numbered(0..3));
+}
+
+#[test]
+#[ignore = "needs .ci/with-brokers"]
+fn processes_share_the_partitions_and_read_each_record_once() {
+    let topic = new_topic();
+    let (site, mut sent) = (site(&relay(&annotation("source", &topic, ""), "")), 0);
+    let mut produce_more = || {
+        (0..4).for_each(|partition| produce(&topic, partition, sent + partition * 100..sent + partition * 100 + 100));
+        sent += 400;
+        sent
+    };
+    for processes in [2, 3, 1] {
+        let count = produce_more();
+        let mut fleet = Fleet::local(&site, processes, &["app.wisdomql", "--workers", "1"]);
+        assert_eq!(sorted(await_events(&fleet, "Out", count as usize)), numbered(0..count));
+        let fetched = || fleet.processes.iter().map(|it| it.log().matches("fetching").count()).collect::<Vec<_>>();
+        let shares = eventually(|| Some(fetched()).filter(|shares| shares.iter().sum::<usize>() >= 4));
+        assert!(shares.iter().sum::<usize>() == 4 && !shares.contains(&0), "{shares:?}");
+        for process in (0..processes).rev() {
+            produce_more();
+            fleet.kill(process);
+            let count = produce_more();
+            fleet.revive(process);
+            assert_eq!(sorted(await_events(&fleet, "Out", count as usize)), numbered(0..count));
+        }
+    }
 }

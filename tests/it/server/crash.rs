@@ -26,13 +26,18 @@ const OUTPUTS: [&str; 4] = ["Passed", "Counts", "Sums", "Spans"];
 const SENDERS: usize = 3;
 
 /// A request to `/v1/log`, and its receipt once it has one.
-struct Request {
+pub struct Request {
     key: String,
     lines: Vec<Value>,
     receipt: Option<Value>,
 }
 
 impl Request {
+    /// Events, or now and then a change.
+    pub fn any(ids: &AtomicU64, rng: &mut Rng) -> Request {
+        if rng.u8(..10) == 0 { Request::change(ids, rng) } else { Request::events(ids, rng) }
+    }
+
     fn events(ids: &AtomicU64, rng: &mut Rng) -> Request {
         let count = rng.u64(1..20);
         let first = ids.fetch_add(count, Relaxed);
@@ -49,10 +54,10 @@ impl Request {
     }
 
     /// Says whether it was acknowledged.
-    fn send(&mut self, client: &Client) -> bool {
+    pub fn send(&mut self, client: &Client) -> bool {
         let body: String = self.lines.iter().map(|line| format!("{line}\n")).collect();
-        self.receipt =
-            client.with("idempotency-key", &self.key).try_call("POST", "/v1/log", &body).ok().map(|it| it.ok());
+        let reply = client.with("idempotency-key", &self.key).try_call("POST", "/v1/log", &body).ok();
+        self.receipt = reply.filter(|reply| !reply.text.contains("the cluster is not whole")).map(|it| it.ok());
         self.receipt.is_some()
     }
 }
@@ -68,11 +73,7 @@ fn round(server: Served, ids: &AtomicU64, rng: &mut Rng) -> (Vec<Request>, Vec<V
             scope.spawn(move || {
                 let mut requests: Vec<Request> = Vec::new();
                 while requests.last_mut().is_none_or(|last| last.send(client)) {
-                    requests.push(if rng.u8(..10) == 0 {
-                        Request::change(ids, &mut rng)
-                    } else {
-                        Request::events(ids, &mut rng)
-                    });
+                    requests.push(Request::any(ids, &mut rng));
                 }
                 requests
             })
@@ -117,12 +118,36 @@ fn model(requests: &[Request]) -> Vec<Value> {
     rows
 }
 
+/// A site with the programs `live.wisdomql` and `dated.wisdomql`.
+pub fn site() -> Site {
+    let site = Site::new();
+    site.write("live.wisdomql", LIVE);
+    site.write("dated.wisdomql", DATED);
+    site
+}
+
+/// Checks a server's output against the requests that it has acknowledged, and against its log. Returns `Passed`.
+pub fn verify(site: &Site, server: &Client, requests: &[Request], ids: &AtomicU64) -> Vec<Value> {
+    let passed = server.rows("Passed");
+    assert!(passed == model(requests), "the rows are not those of the receipts");
+    let sent =
+        |stream| requests.iter().flat_map(|request| &request.lines).filter(|line| line["stream"] == stream).count();
+    let counted = || server.events("Counts").iter().map(|row| row["n"].as_u64().unwrap()).sum::<u64>();
+    super::rig::eventually(|| (counted() >= sent("In") as u64).then_some(()));
+    assert_eq!(counted(), sent("In") as u64);
+    server.post("/v1/log", &json!({ "app": "dated", "time": ids.load(Relaxed) }).to_string()).ok();
+    assert_eq!(server.rows("Marks").len() + server.rows("_errors").len(), sent("Marks"));
+    let replayed = site.replay(&server.get("/v1/log").text, &[&OUTPUTS[..], &["_errors"]].concat());
+    for (stream, replayed) in OUTPUTS.into_iter().zip(replayed) {
+        assert!(server.events(stream) == replayed, "{stream} does not replay");
+    }
+    passed
+}
+
 #[test]
 fn nothing_acknowledged_is_lost_or_doubled() {
     let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
-    let (site, ids, mut rng) = (Site::new(), AtomicU64::new(1), Rng::with_seed(number("WEIR_CRASH_SEED", 1)));
-    site.write("live.wisdomql", LIVE);
-    site.write("dated.wisdomql", DATED);
+    let (site, ids, mut rng) = (site(), AtomicU64::new(1), Rng::with_seed(number("WEIR_CRASH_SEED", 1)));
     // Frequent checkpoints, and a journal that is never trimmed.
     let start = |rng: &mut Rng| {
         let (workers, work) = (rng.u8(1..=3).to_string(), format!("{}KB", rng.u8(2..200)));
@@ -138,22 +163,11 @@ fn nothing_acknowledged_is_lost_or_doubled() {
         all.extend(requests);
         seen.extend(rows);
     }
-    let passed = server.rows("Passed");
-    assert!(passed == model(&all), "the rows are not those of the receipts");
+    let passed = verify(&site, &server, &all, &ids);
     let by_position: BTreeMap<_, _> = passed.iter().map(|row| (row["position"].as_u64(), row)).collect();
     assert!(
         seen.iter().all(|row| by_position.get(&row["position"].as_u64()) == Some(&row)),
         "a row was seen, and vanished"
     );
-    let sent = |stream| all.iter().flat_map(|request| &request.lines).filter(|line| line["stream"] == stream).count();
-    let counted = || server.events("Counts").iter().map(|row| row["n"].as_u64().unwrap()).sum::<u64>();
-    super::rig::eventually(|| (counted() >= sent("In") as u64).then_some(()));
-    assert_eq!(counted(), sent("In") as u64);
-    server.post("/v1/log", &json!({ "app": "dated", "time": ids.load(Relaxed) }).to_string()).ok();
-    assert_eq!(server.rows("Marks").len() + server.rows("_errors").len(), sent("Marks"));
-    let replayed = site.replay(&server.get("/v1/log").text, &[&OUTPUTS[..], &["_errors"]].concat());
-    for (stream, replayed) in OUTPUTS.into_iter().zip(replayed) {
-        assert!(server.events(stream) == replayed, "{stream} does not replay");
-    }
-    eprintln!("{} requests, {} events, {} rows followed", all.len(), sent("In") + sent("Marks"), seen.len());
+    eprintln!("{} requests, {} rows followed", all.len(), seen.len());
 }

@@ -1,10 +1,13 @@
 //! The server, as a process on loopback.
 
 mod api;
+mod cluster;
 mod console;
 mod crash;
 mod durability;
+pub mod fleet;
 mod formats;
+pub mod outages;
 mod postgres;
 pub mod rig;
 mod safety;

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::rig::{Served, Site, WEIR};
 
-struct Sql {
+pub struct Sql {
     socket: TcpStream,
     unread: BytesMut,
     key: Option<(i32, SecretKey)>,
@@ -28,7 +28,7 @@ impl Sql {
         Sql { socket: TcpStream::connect(address(server)).unwrap(), unread: BytesMut::new(), key: None }
     }
 
-    fn connect(server: &Served, password: &str) -> Result<Sql, String> {
+    pub fn connect(server: &Served, password: &str) -> Result<Sql, String> {
         let (mut sql, mut startup) = (Sql::dial(server), Startup::new());
         startup.parameters.insert("user".into(), "tester".into());
         sql.send(&startup);
@@ -62,7 +62,7 @@ impl Sql {
     }
 
     /// The next row, with `|` between its cells, or the code of an error; none when the server is ready again.
-    fn next(&mut self) -> Option<String> {
+    pub fn next(&mut self) -> Option<String> {
         loop {
             match self.receive() {
                 Backend::DataRow(mut row) => {
@@ -81,11 +81,17 @@ impl Sql {
         }
     }
 
-    fn rest(&mut self) -> Vec<String> {
+    pub fn rest(&mut self) -> Vec<String> {
         std::iter::from_fn(|| self.next()).collect()
     }
 
-    fn query(&mut self, text: &str) -> Vec<String> {
+    /// Starts a streaming query.
+    pub fn watch(&mut self, text: &str) {
+        self.send(&Query::new(text.into()));
+        assert!(matches!(self.receive(), Backend::RowDescription(_)));
+    }
+
+    pub fn query(&mut self, text: &str) -> Vec<String> {
         self.send(&Query::new(text.into()));
         self.rest()
     }
@@ -113,8 +119,7 @@ fn a_streaming_query_runs_until_it_is_cancelled() {
     let server = site.serve(&[]);
     let mut sql = Sql::connect(&server, "").unwrap();
     assert!(sql.query("CREATE SCHEMA s; SET SCHEMA 's'; CREATE STREAM r (n INT, word VARCHAR(9))").is_empty());
-    sql.send(&Query::new("SELECT STREAM n * 2, word FROM r WHERE n > 1".into()));
-    assert!(matches!(sql.receive(), Backend::RowDescription(_)));
+    sql.watch("SELECT STREAM n * 2, word FROM r WHERE n > 1");
     server.client.send("S.R", json!([{"n": 1}, {"n": 2, "word": "a"}, {"n": 3}]));
     assert_eq!([sql.next().unwrap(), sql.next().unwrap()], ["4|a", "6|NULL"]);
     let (process, secret) = sql.key.take().unwrap();

@@ -53,24 +53,8 @@ impl Site {
         self.try_serve(self.command(WEIR), arguments).err().expect("it started")
     }
 
-    pub fn try_serve(&self, mut command: Command, arguments: &[&str]) -> Result<Served, (i32, String)> {
-        command.arg("serve").args(arguments).stderr(Stdio::piped());
-        for port in ["--listen", "--pg-listen"].into_iter().filter(|port| !arguments.contains(port)) {
-            command.args([port, "127.0.0.1:0"]);
-        }
-        let mut child = command.spawn().unwrap();
-        let mut lines = BufReader::new(child.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let log = Arc::new(Mutex::new(String::new()));
-        while let Some(line) = lines.next() {
-            *log.lock().unwrap() += &format!("{line}\n");
-            let started: Value = serde_json::from_str(&line).unwrap_or_default();
-            if let Some(url) = started["url"].as_str().filter(|_| started["message"] == "listening") {
-                let (client, rest) = (Client::new(url), log.clone());
-                std::thread::spawn(move || lines.for_each(|line| *rest.lock().unwrap() += &format!("{line}\n")));
-                return Ok(Served { child, client, log, started });
-            }
-        }
-        Err((child.wait().unwrap().code().unwrap(), log.lock().unwrap().clone()))
+    pub fn try_serve(&self, command: Command, arguments: &[&str]) -> Result<Served, (i32, String)> {
+        Starting::new(command, arguments).listening()
     }
 
     /// The events that `weir run --log` gives each stream on a log.
@@ -88,6 +72,37 @@ impl Site {
     pub fn assert_replays(&self, client: &Client, streams: &[&str]) {
         let given: Vec<_> = streams.iter().map(|stream| client.events(stream)).collect();
         assert_eq!(self.replay(&client.get("/v1/log").text, streams), given);
+    }
+}
+
+/// A server that may not listen yet. Dropping it is `kill -9`.
+pub struct Starting(Served);
+
+impl Starting {
+    pub fn new(mut command: Command, arguments: &[&str]) -> Starting {
+        command.arg("serve").args(arguments).stderr(Stdio::piped());
+        for port in ["--listen", "--pg-listen"].into_iter().filter(|port| !arguments.contains(port)) {
+            command.args([port, "127.0.0.1:0"]);
+        }
+        let child = command.spawn().unwrap();
+        Starting(Served { child, client: Client::new(""), started: Value::Null, log: Arc::default() })
+    }
+
+    /// The server once it listens, or its exit status and standard error.
+    pub fn listening(self) -> Result<Served, (i32, String)> {
+        let Starting(mut server) = self;
+        let mut lines = BufReader::new(server.child.stderr.take().unwrap()).lines().map_while(Result::ok);
+        while let Some(line) = lines.next() {
+            *server.log.lock().unwrap() += &format!("{line}\n");
+            server.started = serde_json::from_str(&line).unwrap_or_default();
+            if let Some(url) = server.started["url"].as_str().filter(|_| server.started["message"] == "listening") {
+                let log = server.log.clone();
+                std::thread::spawn(move || lines.for_each(|line| *log.lock().unwrap() += &format!("{line}\n")));
+                server.client.url = url.into();
+                return Ok(server);
+            }
+        }
+        Err((server.child.wait().unwrap().code().unwrap(), server.log()))
     }
 }
 
@@ -133,7 +148,7 @@ impl Served {
     /// Stops it with SIGTERM.
     #[track_caller]
     pub fn stop(mut self) {
-        assert!(Command::new("sh").args(["-c", &format!("kill {}", self.child.id())]).status().unwrap().success());
+        crate::cli::cluster::signal(&self.child, "TERM");
         assert!(self.child.wait().unwrap().success(), "{}", self.log());
     }
 }
