@@ -63,6 +63,10 @@ fn expressions_give_their_values() {
             "2031-05-06 07:08:09.100",
         ),
         (
+            "CHAR_TO_TIMESTAMP('yyyy-MM-dd HH:mmXXX', '2031-05-06 07:08Z'), CHAR_TO_DATE('yyyy-MM', '2031-05')",
+            "2031-05-06 07:08:00 2031-05-01",
+        ),
+        (
             "CHAR_TO_DATE('yyyyMMdd', '20310506'), CHAR_TO_TIME('h:mm a', '7:08 PM'), TIMESTAMP_TO_CHAR('yy/M', TO_TIMESTAMP(0))",
             "2031-05-06 19:08:00 70/1",
         ),

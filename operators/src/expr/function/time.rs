@@ -162,7 +162,15 @@ fn parse(cells: &[Cell<'_>]) -> Result<i64, String> {
         return instant(cells[0]).ok_or_else(|| mismatch("a date-time", cells[0]));
     };
     let (source, zone) = (text(cells[0])?, zone(cells.get(2))?);
-    let parsed = strtime::parse(string(layout)?, &*source).and_then(|fields| resolve(&fields, &zone));
+    let layout = string(layout)?;
+    let utc = [("%z", "+0000"), ("%:z", "+00:00")].into_iter().find(|(offset, _)| layout.ends_with(offset));
+    let spelt_out = utc.and_then(|(_, utc)| Some([source.strip_suffix('Z')?, utc].concat()));
+    let parsed = strtime::parse(layout, spelt_out.as_deref().unwrap_or(&source)).and_then(|mut fields| {
+        if fields.month().is_some() && fields.day().is_none() {
+            fields.set_day(Some(1))?;
+        }
+        resolve(&fields, &zone)
+    });
     parsed.map(millis).map_err(|error| format!("cannot read `{source:.80}`: {error}"))
 }
 
