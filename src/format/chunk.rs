@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use weir_operators::clause::same_letters;
 use weir_operators::data::{Batch, Cell, Column, Lines, Name, Needs, Records, Rest, Value, descend, inside};
 use weir_operators::plan::Graph;
 
@@ -51,7 +52,7 @@ impl Wanted {
 }
 
 pub(super) fn same_name(a: &str, b: &str, any_case: bool) -> bool {
-    a == b || any_case && a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+    a == b || any_case && same_letters(a, b)
 }
 
 /// If `name` reaches inside the field `outer`, the part of it that follows.

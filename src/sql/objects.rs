@@ -31,6 +31,16 @@ impl ObjectName {
     pub fn full(&self) -> Name {
         full_name(&self.schema, &self.name)
     }
+
+    /// The name as a statement would write it.
+    pub fn quoted(&self) -> String {
+        if self.schema.is_empty() { quoted(&self.name) } else { [quoted(&self.schema), quoted(&self.name)].join(".") }
+    }
+}
+
+/// One part of a name, as a statement would write it.
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 impl fmt::Display for ObjectName {

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use weir_operators::data::Name;
 
 use super::Database;
-use super::objects::{DEFAULT_SCHEMA, ObjectName};
+use super::objects::{DEFAULT_SCHEMA, ObjectName, quoted};
 use super::pumps::Pump;
 use super::syntax::{self, Creation, Kind, Statement, Text};
 
@@ -45,14 +45,6 @@ fn read(script: &str) -> Vec<Written<'_>> {
     syntax::statements(script).filter_map(read).collect()
 }
 
-fn quoted(text: &str, quote: &str) -> String {
-    format!("{quote}{}{quote}", text.replace(quote, &quote.repeat(2)))
-}
-
-fn reference(ObjectName { schema, name }: &ObjectName) -> String {
-    if schema.is_empty() { quoted(name, "\"") } else { format!("{}.{}", quoted(schema, "\""), quoted(name, "\"")) }
-}
-
 impl Database {
     /// The statements that make this database, which has run the script `old`, agree with `new`. `fresh` has run `new`
     /// from nothing.
@@ -64,11 +56,11 @@ impl Database {
         let removed = before.iter().rev().filter_map(Written::creates);
         let removed = removed.filter(|(kind, name)| self.has(*kind, name) && !fresh.has(*kind, name));
         let (dead_pumps, dead_objects): (Vec<_>, Vec<_>) = removed.partition(|(kind, _)| *kind == Kind::Pump);
-        let drop = |(kind, name): &(Kind, ObjectName)| format!("DROP {} {}", kind.keywords(), reference(name));
+        let drop = |(kind, name): &(Kind, ObjectName)| format!("DROP {} {}", kind.keywords(), name.quoted());
 
         let mut statements = vec![format!("SET SCHEMA '{DEFAULT_SCHEMA}'")];
         let mut pumps = self.pumps_in_the_way(&changed);
-        statements.extend(pumps.keys().map(|name| format!("ALTER PUMP {} STOP", reference(name))));
+        statements.extend(pumps.keys().map(|name| format!("ALTER PUMP {} STOP", name.quoted())));
         statements.extend(dead_pumps.iter().map(drop));
         dead_pumps.iter().for_each(|(_, name)| _ = pumps.remove(name));
         let remade: BTreeSet<_> = changed.iter().map(|(_, name)| name).collect();
@@ -135,13 +127,13 @@ impl Database {
 fn settle(written: Option<&Pump>, stored: Option<&Pump>) -> Vec<String> {
     let Some(pump) = stored.or(written) else { return Vec::new() };
     let options: BTreeMap<_, _> = written.into_iter().chain(stored).flat_map(|pump| pump.options.clone()).collect();
-    let state =
-        format!("ALTER PUMP {} {}", reference(&pump.name), if pump.started.is_some() { "START" } else { "STOP" });
+    let state = format!("ALTER PUMP {} {}", pump.name.quoted(), if pump.started.is_some() { "START" } else { "STOP" });
     set_options(&pump.name, &Vec::from_iter(options)).into_iter().chain([state]).collect()
 }
 
 fn set_options<'a>(pump: &ObjectName, options: impl IntoIterator<Item = &'a (Name, Name)>) -> Option<String> {
-    let options = options.into_iter().map(|(name, value)| format!("{} = {}", quoted(name, "\""), quoted(value, "'")));
+    let options =
+        options.into_iter().map(|(name, value)| format!("{} = '{}'", quoted(name), value.replace('\'', "''")));
     let options: Vec<_> = options.collect();
-    (!options.is_empty()).then(|| format!("ALTER PUMP {} SET {}", reference(pump), options.join(", ")))
+    (!options.is_empty()).then(|| format!("ALTER PUMP {} SET {}", pump.quoted(), options.join(", ")))
 }

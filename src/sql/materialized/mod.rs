@@ -53,11 +53,6 @@ impl ObjectName {
     pub fn subscription(&self) -> String {
         format!("SELECT STREAM * FROM CHANGES({})", self.quoted())
     }
-
-    /// The name as a statement would write it.
-    pub fn quoted(&self) -> String {
-        [&self.schema, &self.name].map(|part| format!("\"{}\"", part.replace('"', "\"\""))).join(".")
-    }
 }
 
 impl Materialized {
