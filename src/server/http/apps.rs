@@ -9,8 +9,10 @@ use weir_operators::data::Name;
 use super::request::{Asked, Names, Sent};
 use super::variables;
 use crate::catalog::{App, Dialect};
+use crate::diagnostic::Diagnostic;
 use crate::journal::Item;
 use crate::server::{Receipt, Refusal, Server};
+use crate::sql;
 
 /// The words with which a SQL script can start, and a Wisdom program cannot.
 const SQL_STARTS: [&str; 7] = ["create", "alter", "drop", "set", "insert", "begin", "start"];
@@ -29,18 +31,28 @@ pub(super) async fn deploy(
     sent: Sent,
 ) -> Result<Receipt, Refusal> {
     let text = &*sent.text()?;
-    let first = crate::sql::statements(text).next().unwrap_or_default();
+    let first = sql::statements(text).next().unwrap_or_default();
     let starts_with = |word: &&str| first.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word));
     let line = match sent.media_type == "application/sql" || SQL_STARTS.iter().any(starts_with) {
         true => Item::line([("sql", text.into())]),
-        false => Item::line([("deploy", text.into()), ("app", app.into()), ("force", force.then_some(true).into())]),
+        false => {
+            Item::line([("deploy", text.into()), ("app", app.clone().into()), ("force", force.then_some(true).into())])
+        }
     };
-    server.submit(sent.submission([line])).await
+    let mut receipt = server.submit(sent.submission([line])).await?;
+    if let Some(app) = app.filter(|app| server.outline().app(app).is_err()) {
+        let elsewhere = Diagnostic::warning(format!("the script has run, but it makes no app `{app}`"));
+        receipt.warnings.push(elsewhere.hint("a SQL app is a schema: start with CREATE SCHEMA and SET SCHEMA"));
+    }
+    Ok(receipt)
 }
 
 pub(super) async fn remove(State(server): State<Server>, names: Names, sent: Sent) -> Result<Receipt, Refusal> {
-    let app = server.outline().app(&names.app.unwrap_or_default())?.name.clone();
-    server.submit(sent.submission([Item::line([("undeploy", app.into())])])).await
+    let line = match server.outline().app(&names.app.unwrap_or_default())? {
+        App { name, dialect: Dialect::Sql, .. } => ("sql", format!("DROP SCHEMA {} CASCADE", sql::quoted(name)).into()),
+        App { name, .. } => ("undeploy", name.clone().into()),
+    };
+    server.submit(sent.submission([Item::line([line])])).await
 }
 
 pub(super) async fn list(State(server): State<Server>) -> Json<Vec<Value>> {

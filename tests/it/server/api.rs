@@ -260,6 +260,18 @@ fn the_client_commands_drive_a_server() {
 }
 
 #[test]
+fn a_sql_schema_is_deployed_and_removed_like_any_app() {
+    let (_site, server) = shop(&[]);
+    let script = "/* Levels. */ CREATE SCHEMA river; SET SCHEMA 'river'; CREATE STREAM levels (cm INT)";
+    for (app, warnings) in [("river", 0), ("lake", 1)] {
+        let receipt = server.call("PUT", &format!("/v1/apps/{app}"), script).ok();
+        assert_eq!(receipt["warnings"].as_array().map_or(0, Vec::len), warnings);
+        server.call("DELETE", "/v1/apps/river", "").ok();
+        server.get("/v1/apps/river").assert_refused(404, "no app");
+    }
+}
+
+#[test]
 fn every_route_in_the_openapi_document_is_served() {
     let (_site, server) = shop(&[]);
     let document = server.get("/openapi.json").ok();
