@@ -43,7 +43,7 @@ def output_of(command: Command) -> str:
 
 def whole_process(command: Command) -> Sample:
     """Times a command from its start to its exit."""
-    return _measure(command)[0]
+    return measure(command)[0]
 
 
 def self_timed(command: Callable[[int], Command], repeats: int) -> Sample:
@@ -51,13 +51,14 @@ def self_timed(command: Callable[[int], Command], repeats: int) -> Sample:
 
     The memory is that of one run in a new process. The further runs share a process, so that it can warm up.
     """
-    sample, printed = _measure(command(1))
+    sample, printed = measure(command(1))
     if repeats > 1:
-        printed += _measure(command(repeats - 1))[1]
+        printed += measure(command(repeats - 1))[1]
     return replace(sample, seconds=min(map(float, printed.split())))
 
 
-def _measure(command: Command) -> tuple[Sample, str]:
+def measure(command: Command) -> tuple[Sample, str]:
+    """Times a command, and also returns its standard output."""
     # A child's peak memory starts at its parent's, so the small GNU time stands between Python and the command.
     with tempfile.NamedTemporaryFile("r") as usage:
         meter = ["time", "--format=%M", f"--output={usage.name}"]

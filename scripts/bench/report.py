@@ -56,13 +56,14 @@ class Report:
         self._targets.append([what, target, measured, "met" if met else "**missed**"])
 
     @contextmanager
-    def attempt(self, what: str) -> Iterator[None]:
+    def attempt(self, what: str, *, announced: bool = True) -> Iterator[None]:
         """Runs a measurement. If it fails, the page says so in place of its figures, and the rest go on."""
-        print(f"{self._path.stem}: {what}", file=sys.stderr)
+        if announced:
+            print(f"{self._path.stem}: {what}", file=sys.stderr)
         try:
             yield
         except Failure as failure:
-            print(f"FAILED: {failure}", file=sys.stderr)
+            print(f"FAILED: {what}: {failure}", file=sys.stderr)
             self.failures.append(f"- {what}: {str(failure).splitlines()[0]}")
 
     def write(self, conditions: str) -> str:

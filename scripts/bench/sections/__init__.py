@@ -16,6 +16,7 @@ from bench.sections import (
     server,
     shapes,
     size,
+    sweep,
     throughput,
     views,
     whatif,
@@ -41,4 +42,5 @@ SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "deployments": ("Deploying and removing an app", apps.deployments),
     "whatif": ("A hundred candidates beside one run", whatif.run),
     "shapes": ("Other shapes of input", shapes.run),
+    "sweep": ("Every feature, on every shape and interface", sweep.run),
 }

@@ -1,21 +1,15 @@
 """The server over HTTP with fsync on: throughput, latency, recovery, and memory and disk over a long stream."""
 
-import json
 import shutil
 import subprocess
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 
-from bench import ROOT, Failure
+from bench.engines.served import BATCH, serving, state
 from bench.process import output_of
 from bench.report import Report, seconds
 from bench.runner import Runner
 from bench.sections.latency import WHAT
 
-BATCH, SYMBOLS, MANY_KEYS = 10_000, 1_000, 1_000_000
+MANY_KEYS = 1_000_000
 SINGLE_REQUESTS, SINGLE_CONNECTIONS = 200_000, 64
 RATES, TARGET_RATE, LATENCY_SECONDS = (10_000, 100_000, 500_000), 100_000, 10
 ROUNDS = 10
@@ -23,56 +17,8 @@ ROUNDS = 10
 FLAT = 1.2
 
 
-@dataclass(frozen=True)
-class Server:
-    """A running server, and how long it took to start listening."""
-
-    process: subprocess.Popen[str]
-    address: str
-    seconds: float
-    driver: Path
-
-    def load(self, command: str, *amounts: int) -> str:
-        """Runs the driver against it."""
-        return output_of([self.driver, command, self.address, *map(str, amounts)])
-
-    def flood(self, events: int, batch: int = BATCH, connections: int = 4, keys: int = SYMBOLS) -> float:
-        """Sends events as fast as they are acknowledged, and returns how many that was a second."""
-        return float(self.load("flood", events, min(batch, events), connections, keys))
-
-    def megabytes(self) -> float:
-        """Its peak resident memory so far."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
-def _state(runner: Runner) -> Path:
-    # The scratch folder may be in memory, where a sync costs nothing.
-    return runner.data.folder / "server-state"
-
-
-@contextmanager
-def _serving(runner: Runner, *, fresh: bool = True) -> Iterator[Server]:
-    """Runs a server, and ends it with kill -9."""
-    if fresh:
-        shutil.rmtree(_state(runner), ignore_errors=True)
-    program = ROOT / "workloads" / "programs" / "served.wisdomql"
-    flags = ["--listen=127.0.0.1:0", "--pg-listen=127.0.0.1:0", f"--workers={runner.workers}"]
-    command = [str(runner.binary), "serve", str(program), f"--state={_state(runner)}", *flags]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = next((line for line in process.stderr or [] if '"listening"' in line), None)
-            if line is None:
-                raise Failure(f"the server did not start\n{' '.join(command)}")
-            address = json.loads(line)["url"].removeprefix("http://")
-            yield Server(process, address, time.perf_counter() - start, runner.binary.with_name("load"))
-        finally:
-            process.kill()
-
-
 def _throughput(runner: Runner, report: Report) -> None:
-    with _serving(runner) as server:
+    with serving(runner) as server:
         singles = server.flood(min(SINGLE_REQUESTS, runner.data.rows), 1, SINGLE_CONNECTIONS)
         batches = server.flood(runner.data.rows)
     report.text("## Throughput\n\nTicks as JSON Lines into a running sum for each symbol. The client shares the cores.")
@@ -83,8 +29,8 @@ def _throughput(runner: Runner, report: Report) -> None:
 
 
 def _latency(runner: Runner, report: Report) -> None:
-    with _serving(runner) as server:
-        _, *disk = output_of([server.driver, "fsync", _state(runner)]).split()
+    with serving(runner) as server:
+        _, *disk = output_of([server.driver, "fsync", state(runner)]).split()
         rows = [["the disk's own fsync", "", *disk]]
         for rate in RATES:
             for kind, *quantiles in map(str.split, server.load("latency", rate, LATENCY_SECONDS).splitlines()):
@@ -102,19 +48,19 @@ def _latency(runner: Runner, report: Report) -> None:
 
 
 def _recovery(runner: Runner, report: Report) -> None:
-    with _serving(runner) as server:
+    with serving(runner) as server:
         server.flood(2 * MANY_KEYS, keys=MANY_KEYS)
-    with _serving(runner, fresh=False) as server:
+    with serving(runner, fresh=False) as server:
         report.text(f"## Recovery\n\nAfter kill -9 with {MANY_KEYS:,} keys, it listens in {seconds(server.seconds)} s.")
         report.at_most("recovery of a million keys", server.seconds, 2, " s")
 
 
 def _growth(runner: Runner, report: Report) -> None:
     samples = []
-    with _serving(runner) as server:
+    with serving(runner) as server:
         for _ in range(ROUNDS):
             server.flood(runner.data.rows)
-            used = subprocess.run(["du", "-sb", _state(runner)], capture_output=True, text=True, check=False).stdout
+            used = subprocess.run(["du", "-sb", state(runner)], capture_output=True, text=True, check=False).stdout
             samples.append((server.megabytes(), int(used.split()[0]) / 1e6))
     report.text("## A long stream\n\nThe default retention keeps 1 GB of journal and 1 GB of output.")
     rows = [[f"{runner.data.rows * done:,}", *(f"{mb:,.0f}" for mb in row)] for done, row in enumerate(samples, 1)]
@@ -133,4 +79,4 @@ def run(runner: Runner, report: Report) -> None:
     }.items():
         with report.attempt(name):
             measure(runner, report)
-    shutil.rmtree(_state(runner), ignore_errors=True)
+    shutil.rmtree(state(runner), ignore_errors=True)
