@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::call::Wiring;
 use super::clause::PARTITION;
@@ -145,9 +146,9 @@ impl<B: Block> Runner<B> {
 
     /// Puts out the results, added to `event`.
     fn emit(&mut self, event: Row, activation: &mut Activation<'_>) {
-        let mut event = if self.wiring.signature.pooled { Row::default() } else { event };
-        self.wiring.fields().zip(self.results.take()).for_each(|(field, value)| event.set(&field, value));
-        activation.emit(event);
+        let event = if self.wiring.signature.pooled { Row::default() } else { event };
+        let results: SmallVec<[_; 4]> = self.wiring.fields().zip(self.results.take()).collect();
+        activation.emit_with(&event, &results);
     }
 }
 

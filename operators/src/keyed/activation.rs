@@ -1,9 +1,11 @@
 //! What keyed logic can see and do while it handles one row, deadline or change.
 
+use std::borrow::Borrow;
+
 use super::Deadline;
 use super::output::Output;
 use crate::control::{Change, Setting};
-use crate::data::{Batch, Cell, Column, Path, Phase, Rejection, Row, StampRef, Value};
+use crate::data::{Batch, Cell, Column, Name, Path, Phase, Rejection, Row, Stamp, StampRef, Value};
 use crate::expr::Moment;
 use crate::operator::Context;
 
@@ -139,12 +141,17 @@ impl<'a> Activation<'a> {
 
     /// Puts out a single event.
     pub fn emit(&mut self, row: Row) {
-        self.put([row], false);
+        self.emit_with(&row, &[]);
     }
 
-    /// Puts out a group. An empty one is nothing.
-    pub fn emit_group(&mut self, rows: impl IntoIterator<Item = Row>) {
-        self.put(rows, true);
+    /// Puts out a single event: `row`, with the `added` fields assigned.
+    pub fn emit_with(&mut self, row: &Row, added: &[(Name, Value)]) {
+        self.put([row], added, false);
+    }
+
+    /// Puts out a group, with the `added` fields assigned in each row. An empty one is nothing.
+    pub fn emit_group(&mut self, rows: impl IntoIterator<Item: Borrow<Row>>, added: &[(Name, Value)]) {
+        self.put(rows, added, true);
     }
 
     /// Changes, at this stamp, a variable that the clause [writes](crate::plan::Clause::writes).
@@ -161,10 +168,9 @@ impl<'a> Activation<'a> {
         });
     }
 
-    fn put(&mut self, rows: impl IntoIterator<Item = Row>, grouped: bool) {
-        let path = self.stamp.path.emission(self.emissions);
+    fn put(&mut self, rows: impl IntoIterator<Item: Borrow<Row>>, added: &[(Name, Value)], grouped: bool) {
+        let stamp = Stamp { position: self.stamp.position, path: self.stamp.path.emission(self.emissions) };
         self.emissions += 1;
-        let stamp = StampRef { position: self.stamp.position, path: &path };
-        rows.into_iter().for_each(|row| self.output.emit(stamp, grouped, self.instance, self.key, row));
+        self.output.emit(stamp, grouped, (self.instance, self.key), rows, added);
     }
 }

@@ -5,6 +5,7 @@
 //! it key by key. It hands the logic rows, deadlines and changes one at a time, in stamp order.
 
 mod activation;
+mod emitted;
 mod output;
 mod parameters;
 mod run;

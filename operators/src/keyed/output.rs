@@ -1,7 +1,11 @@
 //! Collects what keyed logic puts out, and turns it into batches.
 
+use std::borrow::Borrow;
+use std::iter::repeat_n;
+
+use super::emitted::Emitted;
 use crate::control::Change;
-use crate::data::{Batch, ColumnBuilder, Each, Name, Path, Rejection, Row, StampRef, Value};
+use crate::data::{Batch, ColumnBuilder, Each, Name, Path, Rejection, Row, Stamp, Value};
 use crate::operator::{Context, Effects};
 
 #[derive(Default)]
@@ -14,7 +18,7 @@ pub(super) struct Output {
     passed: Vec<u32>,
     results: Vec<ColumnBuilder>,
     /// The rows that were made anew.
-    emitted: Vec<Row>,
+    emitted: Emitted,
     positions: Vec<u64>,
     paths: Vec<Path>,
     grouped: Vec<bool>,
@@ -44,13 +48,24 @@ impl Output {
         self.passed.len()
     }
 
-    pub fn emit(&mut self, stamp: StampRef<'_>, grouped: bool, instance: u32, key: &Value, row: Row) {
-        self.emitted.push(row);
-        self.positions.push(stamp.position);
-        self.paths.push(stamp.path.clone());
-        self.grouped.push(grouped);
-        self.instances.push(instance);
-        self.keys.push_value(key.clone());
+    /// Adds rows that have one stamp, each with the `added` fields.
+    pub fn emit(
+        &mut self,
+        Stamp { position, path }: Stamp,
+        grouped: bool,
+        (instance, key): (u32, &Value),
+        rows: impl IntoIterator<Item: Borrow<Row>>,
+        added: &[(Name, Value)],
+    ) {
+        for row in rows {
+            self.emitted.push(row.borrow(), added);
+            self.positions.push(position);
+        }
+        let count = self.positions.len() - self.paths.len();
+        self.paths.extend(repeat_n(path, count));
+        self.grouped.extend(repeat_n(grouped, count));
+        self.instances.extend(repeat_n(instance, count));
+        self.keys.push_repeated(key, count);
     }
 
     /// Hands everything over. `first` is the batch of the first input port.
@@ -63,14 +78,14 @@ impl Output {
             self.names.iter().zip(self.results).for_each(|(name, column)| batch.set(name, column.finish()));
             effects.emit(batch);
         }
-        if !self.emitted.is_empty() {
+        if !self.positions.is_empty() {
             effects.emit(Batch {
                 positions: self.positions.into(),
                 paths: self.paths.into(),
                 grouped: self.grouped.into(),
                 instances: self.instances.into(),
                 keys: self.keys.finish(),
-                ..Batch::from_rows(self.emitted)
+                ..self.emitted.finish()
             });
         }
     }

@@ -4,7 +4,7 @@
 //! nothing until the old entry comes up; the key is then asked again.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::num::NonZeroU64;
 
 use super::Deadline;
@@ -25,12 +25,44 @@ pub(super) struct Entry {
     pub id: NonZeroU64,
 }
 
+/// A priority queue. Most deadlines are set in the order in which they fire, and those cost a constant time.
+struct Queue<T> {
+    in_order: VecDeque<T>,
+    others: BinaryHeap<Reverse<T>>,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Queue { in_order: VecDeque::new(), others: BinaryHeap::new() }
+    }
+}
+
+impl<T: Ord> Queue<T> {
+    fn push(&mut self, item: T) {
+        if self.in_order.back().is_none_or(|last| *last <= item) {
+            self.in_order.push_back(item);
+        } else {
+            self.others.push(Reverse(item));
+        }
+    }
+
+    fn first(&self) -> Option<&T> {
+        self.in_order.front().into_iter().chain(self.others.peek().map(|Reverse(item)| item)).min()
+    }
+
+    fn pop(&mut self) -> Option<T> {
+        let other = self.others.peek();
+        let in_order = self.in_order.pop_front_if(|first| other.is_none_or(|Reverse(other)| *first <= *other));
+        in_order.or_else(|| self.others.pop().map(|Reverse(item)| item))
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Timers {
     /// Deadlines that wait for the clock.
-    waiting: BinaryHeap<Reverse<Entry>>,
+    waiting: Queue<Entry>,
     /// Deadlines that were already past when they were set, with the stamps at which they fire.
-    overdue: BinaryHeap<Reverse<(Stamp, Entry)>>,
+    overdue: Queue<(Stamp, Entry)>,
     issued: u64,
 }
 
@@ -44,7 +76,7 @@ impl Timers {
         let reached = context.epoch.end || context.clock.at(now.position) >= deadline.time;
         let last_to_fire = context.epoch.end && deadline.time == Deadline::AT_ONCE && context.node.follows_clock;
         if !reached || !last_to_fire && at(Phase::DEADLINES).borrow() > now {
-            self.waiting.push(Reverse(entry));
+            self.waiting.push(entry);
             return Some((deadline.time, id));
         }
         // At the end of the input, whatever feeds this clause is released before it is.
@@ -56,20 +88,20 @@ impl Timers {
         if phase.0 > first.0 + MOST_OVERDUE_ROUNDS {
             return None;
         }
-        self.overdue.push(Reverse((at(phase), entry)));
+        self.overdue.push((at(phase), entry));
         // Any new deadline replaces this entry, since even a later one may fire in an earlier phase.
         Some((i64::MAX, id))
     }
 
     /// Whether an entry that was just added may be the next to fire.
     pub fn may_be_first(&self, armed: Armed) -> bool {
-        !self.overdue.is_empty() || self.waiting.peek().map(|Reverse(first)| first.id) == armed.map(|(_, id)| id)
+        self.overdue.first().is_some() || self.waiting.first().map(|first| first.id) == armed.map(|(_, id)| id)
     }
 
     /// The stamp of the first entry that fires in this epoch.
     pub fn next(&self, context: &Context<'_>) -> Option<Stamp> {
-        let overdue = self.overdue.peek().map(|Reverse((stamp, _))| stamp.clone());
-        let waiting = self.waiting.peek().and_then(|Reverse(entry)| {
+        let overdue = self.overdue.first().map(|(stamp, _)| stamp.clone());
+        let waiting = self.waiting.first().and_then(|entry| {
             let position =
                 if context.epoch.end { context.epoch.positions.start } else { context.clock.reaches(entry.time)? };
             Some(Stamp { position, path: entry.path(Phase::DEADLINES, context) })
@@ -79,21 +111,23 @@ impl Timers {
 
     /// The time of the first entry that waits for the clock.
     pub fn earliest(&self) -> Option<i64> {
-        self.waiting.peek().map(|Reverse(entry)| entry.time)
+        self.waiting.first().map(|entry| entry.time)
     }
 
     /// Takes the entry whose stamp [`Timers::next`] gave.
     pub fn pop(&mut self, stamp: &Stamp) -> Option<Entry> {
         match stamp.path.phase() {
-            Phase::DEADLINES => self.waiting.pop().map(|Reverse(entry)| entry),
-            _ => self.overdue.pop().map(|Reverse((_, entry))| entry),
+            Phase::DEADLINES => self.waiting.pop(),
+            _ => self.overdue.pop().map(|(_, entry)| entry),
         }
     }
 
     /// Drops dead entries once they outnumber the `keys` that could have live ones.
     pub fn tidy(&mut self, keys: usize, is_live: impl Fn(&Entry) -> bool) {
-        if self.waiting.len() > 2 * keys + 1024 {
-            self.waiting.retain(|Reverse(entry)| is_live(entry));
+        let Queue { in_order, others } = &mut self.waiting;
+        if in_order.len() + others.len() > 2 * keys + 1024 {
+            in_order.retain(&is_live);
+            others.retain(|Reverse(entry)| is_live(entry));
         }
     }
 }

@@ -107,7 +107,7 @@ impl Matches {
         if automaton.repeats.is_empty() {
             rows.for_each(|row| activation.emit(row))
         } else {
-            activation.emit_group(rows)
+            activation.emit_group(rows, &[])
         }
     }
 

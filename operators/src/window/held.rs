@@ -1,9 +1,11 @@
 //! What an open window keeps, and what it turns into when it is released.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::clause::Windowed;
 use super::latest::{Latest, Recent};
@@ -11,6 +13,9 @@ use super::{WINDOW_END, WINDOW_START, Window, length_of};
 use crate::aggregate::{Aggregate, Folds};
 use crate::data::{Name, Row, Value};
 use crate::keyed::{Activation, Setup};
+
+/// The fields that a window adds to its events.
+type Added = SmallVec<[(Name, Value); 6]>;
 
 /// The contents of one window of one key: either its rows, or accumulators and the latest row.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -76,18 +81,21 @@ impl Keeper {
 
     /// Puts out what is held, if anything, and leaves nothing.
     pub fn release(&self, held: &mut Held, bounds: Option<Range<i64>>, activation: &mut Activation<'_>) {
-        let Held { len, latest, mut folds, rows } = std::mem::take(held);
+        let mut added = bounds.map_or_else(Added::new, |bounds| fields_of(bounds).into_iter().collect());
         match &self.aggregate {
-            _ if len == 0 => {}
+            _ if held.len == 0 => {}
             Some(aggregate) => {
-                let mut row = with_bounds(latest.row(activation.inputs()), bounds.as_ref());
-                let results = aggregate.results(&mut folds, activation.parameters());
-                aggregate.names().zip(results).for_each(|(name, result)| row.set(name, result));
-                activation.emit(row);
+                let results = aggregate.results(&mut held.folds, activation.parameters());
+                added.extend(aggregate.names().cloned().zip(results));
+                activation.emit_with(&held.latest.row(activation.inputs()), &added);
             }
-            None => activation
-                .emit_group(rows.into_iter().map(|row| with_bounds(Rc::unwrap_or_clone(row), bounds.as_ref()))),
+            None => {
+                // The rows lie scattered. Nothing here waits for one of them, so they are fetched together.
+                held.rows.iter().flat_map(|row| &row.fields).for_each(|(_, value)| _ = black_box(value.is_null()));
+                activation.emit_group(held.rows.drain(..), &added);
+            }
         }
+        *held = Held::default();
     }
 }
 
@@ -97,11 +105,7 @@ pub(super) fn lengths_of(values: &[Value]) -> Result<(i64, i64), String> {
     Ok((length_of(values[0].cell())?, length_of(values[values.len() - 1].cell())?))
 }
 
-/// The row with the bounds of its window, if that has any.
-pub(super) fn with_bounds(mut row: Row, bounds: Option<&Range<i64>>) -> Row {
-    if let Some(bounds) = bounds {
-        row.set(&Name::new_static(WINDOW_START), bounds.start.into());
-        row.set(&Name::new_static(WINDOW_END), bounds.end.into());
-    }
-    row
+/// The fields that hold the bounds of a window.
+pub(super) fn fields_of(bounds: Range<i64>) -> [(Name, Value); 2] {
+    [(Name::new_static(WINDOW_START), bounds.start.into()), (Name::new_static(WINDOW_END), bounds.end.into())]
 }

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
-use super::held::{Keeper, with_bounds};
+use super::held::{Keeper, fields_of};
 use super::{WINDOW_END, WINDOW_START};
 use crate::aggregate::{Aggregate, Moving};
 use crate::data::{Row, Stamp};
@@ -57,7 +57,7 @@ impl Logic for Sliding {
         let bounds = now.saturating_sub(length)..now;
         let Some(aggregate) = &self.0.aggregate else {
             state.rows.push_back(activation.row());
-            return activation.emit_group(state.rows.iter().map(|row| with_bounds(row.clone(), Some(&bounds))));
+            return activation.emit_group(&state.rows, &fields_of(bounds));
         };
         if state.folds.is_empty() {
             state.folds = aggregate.0.iter().map(|measure| Moving::new(measure.function)).collect();
