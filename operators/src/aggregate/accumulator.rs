@@ -188,7 +188,8 @@ impl Sum {
 }
 
 impl Spread {
-    fn add(&mut self, number: f64) {
+    #[inline]
+    pub fn add(&mut self, number: f64) {
         let distance = number - self.mean;
         self.count += 1;
         self.mean += distance / self.count as f64;
@@ -202,7 +203,7 @@ impl Spread {
         self.count += later.count;
     }
 
-    fn result(&self, function: Aggregator) -> Option<f64> {
+    pub fn result(&self, function: Aggregator) -> Option<f64> {
         use Aggregator::*;
         let freedom = self.count - i64::from(matches!(function, SampleVariance | SampleDeviation));
         let variance = (freedom > 0).then(|| self.squares / freedom as f64)?;

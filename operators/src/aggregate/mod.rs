@@ -7,6 +7,7 @@ mod accumulator;
 mod clause;
 mod moving;
 mod ranks;
+mod refold;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;

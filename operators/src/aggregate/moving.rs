@@ -1,7 +1,7 @@
 //! An aggregate of a sliding window: values enter at one end and leave at the other.
 //!
 //! The result is always that of folding the present values in arrival order. Most functions get there without looking
-//! at them all. Rounding cannot be undone, so sums of floats and variances are folded afresh after a value has left.
+//! at them all. The others are [`Refolded`].
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
@@ -9,7 +9,8 @@ use std::collections::VecDeque;
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::accumulator::{EXACT, Fold, Sum, beats};
+use super::accumulator::{Fold, beats};
+use super::refold::Refolded;
 use super::{Accumulator, Aggregator};
 use crate::data::{Cell, Value};
 
@@ -25,37 +26,14 @@ enum Summary {
     /// An accumulator that can give a value back.
     Reversible(Accumulator),
     /// The values that are the result or may yet be, oldest first, each with its number in the queue.
-    Candidates { function: Aggregator, candidates: VecDeque<(usize, Value)>, left: usize },
+    Candidates {
+        function: Aggregator,
+        candidates: VecDeque<(usize, Value)>,
+        left: usize,
+    },
     /// How often each value is there.
     Tally(HashMap<Value, usize>),
-    /// The fold of all the values, unless one has left since it was made.
-    Refolded(Option<Accumulator>, Integers),
-}
-
-/// What it takes to know a sum exactly while all the numbers are small integers.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Integers {
-    count: i64,
-    sum: i128,
-    magnitude: i128,
-    other_numbers: i64,
-}
-
-impl Integers {
-    fn count(&mut self, cell: Cell<'_>, sign: i64) {
-        if let Cell::Int(int) = cell {
-            self.count += sign;
-            self.sum += i128::from(sign) * i128::from(int);
-            self.magnitude += i128::from(sign) * i128::from(int).abs();
-        } else if cell.as_f64().is_some() {
-            self.other_numbers += sign;
-        }
-    }
-
-    fn exact_sum(&self) -> Option<Sum> {
-        let sum = Sum { count: self.count, float: self.sum as f64, int: Some(self.sum as i64) };
-        (self.other_numbers == 0 && self.magnitude < EXACT.into()).then_some(sum)
-    }
+    Refolded(Refolded),
 }
 
 impl Moving {
@@ -66,7 +44,7 @@ impl Moving {
             Count | CountValues | Percentile => Summary::Reversible(function.start()),
             Min | Max | First | Last => Summary::Candidates { function, candidates: VecDeque::new(), left: 0 },
             Distinct => Summary::Tally(HashMap::new()),
-            _ => Summary::Refolded(None, Integers::default()),
+            _ => Summary::Refolded(Refolded::new(function)),
         };
         Moving { values: VecDeque::new(), summary }
     }
@@ -75,10 +53,7 @@ impl Moving {
     pub fn push(&mut self, cell: Cell<'_>) {
         match &mut self.summary {
             Summary::Reversible(accumulator) => accumulator.add(cell),
-            Summary::Refolded(accumulator, integers) => {
-                accumulator.iter_mut().for_each(|accumulator| accumulator.add(cell));
-                integers.count(cell, 1);
-            }
+            Summary::Refolded(refolded) => refolded.push(cell),
             _ if cell.is_null() => {}
             Summary::Tally(tally) => *tally.entry(cell.to_value()).or_default() += 1,
             Summary::Candidates { function, candidates, left } => {
@@ -111,38 +86,26 @@ impl Moving {
             Summary::Tally(tally) => {
                 tally.entry(value).and_replace_entry_with(|_, count| (count > 1).then(|| count - 1));
             }
-            Summary::Refolded(accumulator, integers) => {
-                *accumulator = None;
-                integers.count(value.cell(), -1);
-            }
+            Summary::Refolded(refolded) => refolded.pop(value.cell()),
         }
     }
 
     /// The result of `function`, for which this was made. Only a percentile reads `percent`.
     pub fn result(&mut self, function: Aggregator, percent: Cell<'_>) -> Value {
-        use Aggregator::*;
         match &mut self.summary {
             Summary::Reversible(accumulator) => accumulator.result(function, percent),
             Summary::Candidates { candidates, .. } => candidates.front().map(|(_, value)| value.clone()).into(),
             Summary::Tally(tally) => Value::Int(tally.len() as i64),
-            Summary::Refolded(accumulator, integers) => match (function, integers.exact_sum()) {
-                (FloatSum | RoundedAvg | Sum | Avg, Some(sum)) => sum.result(function),
-                _ => accumulator.get_or_insert_with(|| refold(function, &self.values)).result(function, percent),
-            },
+            Summary::Refolded(refolded) => refolded.result(function, &self.values),
         }
     }
-}
-
-fn refold(function: Aggregator, values: &VecDeque<Value>) -> Accumulator {
-    let mut accumulator = function.start();
-    values.iter().for_each(|value| accumulator.add(value.cell()));
-    accumulator
 }
 
 #[cfg(test)]
 mod tests {
     use super::Aggregator::*;
     use super::*;
+    use crate::aggregate::refold::refold;
 
     #[test]
     fn it_gives_what_a_fresh_fold_gives() {
@@ -150,23 +113,27 @@ mod tests {
         let counting = [Count, CountValues, Distinct, Collect];
         let adding = [FloatSum, RoundedAvg, Sum, Avg, SampleVariance, PopulationDeviation];
         for function in counting.into_iter().chain(adding).chain([Min, Max, First, Last, Percentile]) {
-            let mut moving = Moving::new(function);
-            for _ in 0..2000 {
-                let value = match rng.u8(..20) {
-                    0 => Value::Null,
-                    1 => Value::from("x"),
-                    2 => Value::Float(f64::from(rng.i8(-30..30)) / 10.0),
-                    3 => Value::Int(rng.i64(..)),
-                    _ => Value::Int(rng.i64(-5..5)),
-                };
-                if rng.usize(..12) < moving.values.len() {
-                    moving.pop()
-                } else {
-                    moving.push(value.cell())
+            for longest in [12, 100] {
+                let mut moving = Moving::new(function);
+                for step in 0..2000 {
+                    let value = match rng.u8(..20) {
+                        // Cents put many means exactly between two rounded values.
+                        _ if step > 1000 => Value::Float(f64::from(rng.i32(-99_999..99_999)) / 100.0),
+                        0 => Value::Null,
+                        1 => Value::from("x"),
+                        2 => Value::Float(f64::from(rng.i8(-30..30)) / 10.0),
+                        3 => Value::Int(rng.i64(..)),
+                        _ => Value::Int(rng.i64(-5..5)),
+                    };
+                    if rng.usize(..longest) < moving.values.len() {
+                        moving.pop()
+                    } else {
+                        moving.push(value.cell())
+                    }
+                    let percent = Cell::Int(rng.i64(0..=100));
+                    let expected = refold(function, &moving.values).result(function, percent);
+                    assert_eq!(moving.result(function, percent).to_string(), expected.to_string(), "{function:?}");
                 }
-                let percent = Cell::Int(rng.i64(0..=100));
-                let expected = refold(function, &moving.values).result(function, percent);
-                assert_eq!(moving.result(function, percent).to_string(), expected.to_string(), "{function:?}");
             }
         }
     }
