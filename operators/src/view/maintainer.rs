@@ -9,7 +9,7 @@ use differential_dataflow::consolidation::consolidate;
 
 use super::circuit::{Circuit, Update};
 use super::input::{Input, Options, Table};
-use super::rank::{Ranked, ranked};
+use super::rank::Ranked;
 use super::retained::Rows;
 use super::{Contents, DIFF, Row, TIME, View, canonical};
 use crate::data::{Batch, Cell, Column, Each, Name, Path, Rejection, Stamp, StampRef, Value};
@@ -85,11 +85,11 @@ impl Maintainer {
     fn read(&mut self) -> Contents {
         self.circuit.settle();
         let (width, order) = (self.view.columns.len(), &self.view.order);
-        let keys_first = |row: &Row| ranked(row[width..].iter().chain(&row[..width]).cloned(), order);
+        let keys_first = |row: &Row| Ranked::new(row[width..].iter().chain(&row[..width]).cloned(), order);
         let mut sorted: Vec<_> = self.circuit.contents.iter().map(|(row, &count)| (keys_first(row), count)).collect();
         sorted.sort_unstable();
-        let copies = |(row, count): (Box<[Ranked]>, isize)| {
-            std::iter::repeat_n(row[order.len()..].iter().map(Ranked::value).collect(), count.max(0) as usize)
+        let copies = |(row, count): (Ranked, isize)| {
+            std::iter::repeat_n(row.values().skip(order.len()).collect(), count.max(0) as usize)
         };
         let mut faults = self.circuit.faults.list();
         faults.extend(self.inputs.iter().flat_map(Input::faults).map(|cause| (cause.clone(), 1)));

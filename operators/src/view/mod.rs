@@ -16,12 +16,14 @@
 //! | `input` | Turns new rows, expired rows and new options into insertions and retractions |
 //! | `circuit`, `render` | The differential dataflow, on a timely worker of its own, so that it outlives any graph |
 //! | `tally`, `exact`, `rank` | Aggregates as differences, sums without rounding, and the first rows in an order |
+//! | `ordered` | What groups and ranks are built on: an operator that takes one time after another |
 //! | `maintainer` | The operator |
 
 mod circuit;
 mod exact;
 mod input;
 mod maintainer;
+mod ordered;
 mod packed;
 mod rank;
 mod relation;

@@ -7,14 +7,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use differential_dataflow::consolidation::{consolidate, consolidate_updates};
-use differential_dataflow::{AsCollection, VecCollection};
+use differential_dataflow::VecCollection;
+use differential_dataflow::consolidation::consolidate;
 use hashbrown::HashMap;
-use timely::dataflow::channels::pact::Pipeline;
-use timely::dataflow::operators::{Capability, Operator};
 
 use super::Row;
-use crate::data::Value;
+use super::ordered::time_by_time;
+use crate::data::{Cell, Sortable, Value};
 
 /// The direction of a key.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,34 +26,61 @@ pub struct Direction {
 
 /// A value that sorts in its key's direction.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Ranked {
+enum Directed {
     NullFirst,
     Ascending(Value),
     Descending(Reverse<Value>),
     NullLast,
 }
 
-/// Values that sort in these directions. Those that have none ascend.
-pub(super) fn ranked(values: impl Iterator<Item = Value>, order: &[Direction]) -> Box<[Ranked]> {
-    let rank = |(index, value): (usize, Value)| match (order.get(index).copied().unwrap_or_default(), value) {
-        (Direction { nulls_first: true, .. }, Value::Null) => Ranked::NullFirst,
-        (_, Value::Null) => Ranked::NullLast,
-        (Direction { descending: true, .. }, value) => Ranked::Descending(Reverse(value)),
-        (_, value) => Ranked::Ascending(value),
-    };
-    values.enumerate().map(rank).collect()
+/// Values that sort in the directions of their keys.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Ranked {
+    /// Settles most comparisons without a look at the values, which are seldom in the cache.
+    abbreviation: u64,
+    values: Box<[Directed]>,
 }
 
 impl Ranked {
-    pub fn value(&self) -> Value {
-        match self {
-            Ranked::Ascending(value) | Ranked::Descending(Reverse(value)) => value.clone(),
-            Ranked::NullFirst | Ranked::NullLast => Value::Null,
-        }
+    /// Values that have no direction in `order` ascend.
+    pub fn new(values: impl Iterator<Item = Value>, order: &[Direction]) -> Ranked {
+        let direct = |(index, value): (usize, Value)| match (order.get(index).copied().unwrap_or_default(), value) {
+            (Direction { nulls_first: true, .. }, Value::Null) => Directed::NullFirst,
+            (_, Value::Null) => Directed::NullLast,
+            (Direction { descending: true, .. }, value) => Directed::Descending(Reverse(value)),
+            (_, value) => Directed::Ascending(value),
+        };
+        let values: Box<[_]> = values.enumerate().map(direct).collect();
+        let abbreviation = match values.first() {
+            None | Some(Directed::NullFirst) => 0,
+            Some(Directed::Ascending(value)) => abbreviate(value.cell()),
+            Some(Directed::Descending(Reverse(value))) => !abbreviate(value.cell()),
+            Some(Directed::NullLast) => u64::MAX,
+        };
+        Ranked { abbreviation, values }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        self.values.iter().map(|directed| match directed {
+            Directed::Ascending(value) | Directed::Descending(Reverse(value)) => value.clone(),
+            Directed::NullFirst | Directed::NullLast => Value::Null,
+        })
     }
 }
 
-type Counts = BTreeMap<Box<[Ranked]>, isize>;
+/// A number that is the same for equal values, and never less for a greater one.
+fn abbreviate(cell: Cell<'_>) -> u64 {
+    let (kind, detail) = match (cell, cell.as_f64()) {
+        (Cell::Null | Cell::Bool(_), _) => (0, 0),
+        (_, Some(number)) if number.is_nan() => (1, u64::MAX),
+        (_, Some(number)) => (1, Sortable::new(number + 0.0).0.abs_diff(i64::MIN)),
+        (Cell::Str(text), _) => (2, u64::from_be_bytes(std::array::from_fn(|at| text.bytes().nth(at).unwrap_or(0)))),
+        _ => (3, 0),
+    };
+    kind << 62 | detail >> 2
+}
+
+type Counts = BTreeMap<Ranked, isize>;
 
 /// The rows of one group. None that is inside comes after one that is outside.
 #[derive(Default)]
@@ -66,7 +92,7 @@ struct Ranking {
 }
 
 /// Changes the count of a row, though not to less than zero. Returns by how much it changed.
-fn adjust(counts: &mut Counts, row: Box<[Ranked]>, diff: isize) -> isize {
+fn adjust(counts: &mut Counts, row: Ranked, diff: isize) -> isize {
     match counts.entry(row) {
         Entry::Occupied(entry) if *entry.get() + diff <= 0 => return -entry.remove(),
         Entry::Occupied(mut entry) => *entry.get_mut() += diff,
@@ -77,7 +103,7 @@ fn adjust(counts: &mut Counts, row: Box<[Ranked]>, diff: isize) -> isize {
 }
 
 impl Ranking {
-    fn update(&mut self, row: Box<[Ranked]>, mut diff: isize, emit: &mut impl FnMut(&[Ranked], isize)) {
+    fn update(&mut self, row: Ranked, mut diff: isize, emit: &mut impl FnMut(&Ranked, isize)) {
         if self.inside.last_key_value().is_none_or(|(last, _)| row > *last) {
             adjust(&mut self.outside, row, diff);
             return;
@@ -91,7 +117,7 @@ impl Ranking {
     }
 
     /// Moves rows across the boundary until `limit` are inside, or all are.
-    fn balance(&mut self, limit: isize, emit: &mut impl FnMut(&[Ranked], isize)) {
+    fn balance(&mut self, limit: isize, emit: &mut impl FnMut(&Ranked, isize)) {
         while self.held != limit {
             let next = if self.held < limit { self.outside.first_key_value() } else { self.inside.last_key_value() };
             let Some((row, &count)) = next else { return };
@@ -110,21 +136,30 @@ struct Rankings {
     groups: HashMap<Row, Ranking>,
 }
 
+fn whole(key: &[Value], rest: &Ranked) -> Row {
+    key.iter().cloned().chain(rest.values()).collect()
+}
+
 impl Rankings {
-    /// Takes in a change to a row or, without one, to the limit.
-    fn update(&mut self, row: Option<Row>, diff: isize, emit: &mut impl FnMut(Row, isize)) {
-        let whole =
-            |key: &[Value], rest: &[Ranked]| key.iter().cloned().chain(rest.iter().map(Ranked::value)).collect();
-        let Some(mut key) = row else {
-            self.limit += diff;
+    /// Takes in the updates of one time: to rows and, without one, to the limit.
+    fn advance(&mut self, mut updates: Vec<(Option<Row>, isize)>, changes: &mut Vec<(Row, isize)>) {
+        let raise: isize = updates.iter().filter(|(row, _)| row.is_none()).map(|(_, diff)| diff).sum();
+        if raise != 0 {
+            self.limit += raise;
             for (key, ranking) in &mut self.groups {
-                ranking.balance(self.limit, &mut |rest, diff| emit(whole(key, rest), diff));
+                ranking.balance(self.limit, &mut |rest, diff| changes.push((whole(key, rest), diff)));
             }
-            return;
-        };
-        let rest = ranked(key.drain(self.keys..), &self.order);
+        }
+        // A row may come and go at one time.
+        updates.sort_by_key(|(_, diff)| *diff < 0);
+        updates.into_iter().filter_map(|(row, diff)| Some((row?, diff))).for_each(|it| self.update(it, changes));
+        consolidate(changes);
+    }
+
+    fn update(&mut self, (mut key, diff): (Row, isize), changes: &mut Vec<(Row, isize)>) {
+        let rest = Ranked::new(key.drain(self.keys..), &self.order);
         let ranking = self.groups.entry_ref(&key[..]).or_default();
-        let mut emit = |rest: &[Ranked], diff| emit(whole(&key, rest), diff);
+        let mut emit = |rest: &Ranked, diff| changes.push((whole(&key, rest), diff));
         ranking.update(rest, diff, &mut emit);
         ranking.balance(self.limit, &mut emit);
         if ranking.inside.is_empty() && ranking.outside.is_empty() {
@@ -140,23 +175,26 @@ pub(super) fn first_rows<'s>(
     order: Vec<Direction>,
 ) -> VecCollection<'s, u64, Row, isize> {
     let mut rankings = Rankings { keys, order, limit: 0, groups: HashMap::new() };
-    let (mut waiting, mut held) = (Vec::<((u64, Option<Row>), isize)>::new(), None::<Capability<u64>>);
-    let ranked = rows_and_limit.inner.unary_frontier(Pipeline, "FirstRows", move |_, _| {
-        move |(input, frontier), output| {
-            input.for_each(|capability, updates| {
-                held = held.take().into_iter().chain(capability.retain_least(0)).min_by_key(|it| *it.time());
-                waiting.extend(updates.drain(..).map(|(row, time, diff)| ((time, row), diff)));
-            });
-            let Some(capability) = held.take_if(|it| !frontier.less_equal(it.time())) else { return };
-            consolidate(&mut waiting);
-            let (complete, mut changes) = (waiting.partition_point(|(at, _)| !frontier.less_equal(&at.0)), Vec::new());
-            for ((time, row), diff) in waiting.drain(..complete) {
-                rankings.update(row, diff, &mut |row, diff| changes.push((row, time, diff)));
+    time_by_time(rows_and_limit, "FirstRows", move |updates, changes| rankings.advance(updates, changes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_abbreviation_never_contradicts_the_values() {
+        let numbers = [f64::NEG_INFINITY, -1.5, -0.0, 0.0, 2.0, 1e19, f64::NAN, -f64::NAN].map(Value::from);
+        let integers = [i64::MIN, 0, 2, i64::MAX - 1, i64::MAX].map(Value::from);
+        let texts = ["", "a", "a\0", "abcdefgh", "abcdefghi", "é"].map(Value::from);
+        let others = [Value::Null, false.into(), true.into(), Value::Big("10000000000000000001".into())];
+        let values = [&numbers[..], &integers, &texts, &others, &[Value::Array([].into())]].concat();
+        for (descending, nulls_first) in [(false, false), (false, true), (true, false), (true, true)] {
+            let rank =
+                |value: &Value| Ranked::new([value.clone()].into_iter(), &[Direction { descending, nulls_first }]);
+            for (a, b) in values.iter().flat_map(|a| values.iter().map(|b| (rank(a), rank(b)))) {
+                assert_eq!(a.cmp(&b), a.values.cmp(&b.values), "{a:?} {b:?}");
             }
-            consolidate_updates(&mut changes);
-            output.session(&capability).give_container(&mut changes);
-            held = waiting.first().map(|((time, _), _)| capability.delayed(time));
         }
-    });
-    ranked.as_collection()
+    }
 }

@@ -3,12 +3,12 @@
 //! The options are a collection of one row. Steps that read them, other than those of a stream, join their rows with it.
 
 use differential_dataflow::input::InputSession;
-use differential_dataflow::operators::CountTotal;
 use differential_dataflow::{AsCollection, VecCollection};
 use timely::dataflow::operators::vec::Map;
 
 use super::circuit::{Faults, Inlet, Summary};
 use super::input::{Input, Options, Table};
+use super::ordered::totals;
 use super::rank::first_rows;
 use super::tally::Tally;
 use super::{Direction, Group, Join, Measure, Relation, Row, Source, Top, canonical};
@@ -56,20 +56,12 @@ fn pair<'s>(sides: [Rows<'s>; 2], keys: usize) -> Rows<'s> {
     first.join_map(second, |key, first, second| [&key[..], first, second].concat())
 }
 
-/// A row for each key that has a tally: the key, and the results.
-fn total<'s>(tallies: Tallies<'s>, measures: Vec<Measure>) -> Rows<'s> {
-    convert(tallies.count_total(), move |(mut key, tally): (Row, Tally), diff| {
-        key.extend(tally.results(&measures));
-        Some((key, diff))
-    })
-}
-
 fn count(times: isize) -> Tally {
     Tally::of_row(&[], |_| Cell::Null, times as i64)
 }
 
 fn distinct(rows: Rows<'_>) -> Rows<'_> {
-    total(convert(rows, |row, diff| Some((row, count(diff)))), Vec::new())
+    totals(convert(rows, |row, diff| Some((row, count(diff)))), Vec::new())
 }
 
 /// Builds the dataflow of one view.
@@ -193,7 +185,7 @@ impl<'s> Builder<'s> {
         for (index, measure) in group.measures.iter().enumerate().filter(|(_, measure)| !measure.is_additive()) {
             tallies = tallies.concat(self.measure(rows.clone(), keys, index, measure.function));
         }
-        total(tallies, group.measures.clone())
+        totals(tallies, group.measures.clone())
     }
 
     /// The tallies of a measure that takes the least value, the greatest, or each distinct one.

@@ -73,9 +73,11 @@ impl Tally {
     }
 
     /// The result of each measure.
-    pub fn results(mut self, measures: &[Measure]) -> impl Iterator<Item = Value> {
-        self.widen(measures.len());
-        self.totals.into_iter().zip(measures).map(|(total, measure)| total.result(measure.function))
+    pub fn results(&self, measures: &[Measure]) -> impl Iterator<Item = Value> {
+        let result = |(index, measure): (usize, &Measure)| {
+            self.totals.get(index).unwrap_or(&Total::default()).result(measure.function)
+        };
+        measures.iter().enumerate().map(result)
     }
 
     #[inline]
@@ -135,12 +137,12 @@ impl Total {
         }
     }
 
-    fn result(mut self, function: Aggregator) -> Value {
+    fn result(&self, function: Aggregator) -> Value {
         let whole = |number: i128| i64::try_from(number).map_or(Value::Float(number as f64), Value::Int);
         match function {
             CountValues => self.values.into(),
             _ if self.values <= 0 => Value::Null,
-            Min | Max => self.extremes.pop().map(|(value, _)| value).into(),
+            Min | Max => self.extremes.last().map(|(value, _)| value.clone()).into(),
             Sum if self.floats == 0 => whole(self.sum.whole()),
             Avg if self.floats == 0 => whole(self.sum.whole() / i128::from(self.values)),
             Sum => self.sum.round().into(),
