@@ -16,13 +16,19 @@ use super::run::{Event, Rules, Run};
 use super::runs::Runs;
 use crate::control::Control;
 use crate::data::{Stamp, Value};
+use crate::expr::Expr;
 use crate::keyed::{Activation, Deadline, Logic, Setup};
 
 /// One `every` inside another can double the runs at each match. A key of such a pattern has at most this many.
 const MOST_MULTIPLIED_RUNS: usize = 100_000;
 
+/// A key of any other pattern has at most this many, which take about a gigabyte.
+const MOST_RUNS: usize = 2_000_000;
+
 pub(super) struct Matcher {
     automaton: Arc<Automaton>,
+    /// Whether counts and `within`s change only when keys are retuned.
+    steady: bool,
     matches: Matches,
     amounts: Vec<i64>,
     no_variables: Control,
@@ -51,7 +57,14 @@ struct Turn<'a, 'b> {
 
 impl Matcher {
     pub fn new(automaton: Arc<Automaton>) -> Matcher {
-        Matcher { automaton, matches: Matches::default(), amounts: Vec::new(), no_variables: Control::default() }
+        let steady = !automaton.parameters.iter().any(Expr::reads_rows);
+        Matcher {
+            automaton,
+            steady,
+            matches: Matches::default(),
+            amounts: Vec::new(),
+            no_variables: Control::default(),
+        }
     }
 
     /// Discards the runs that are too late, does `work`, puts out the matches, and works out the next deadline.
@@ -70,8 +83,13 @@ impl Matcher {
         let rules = Rules { automaton, amounts: &self.amounts, no_variables: &self.no_variables };
         let now = activation.now();
         state.runs.prepare(rules);
+        if !self.steady || !activation.has_row() {
+            state.schedule(rules);
+        }
         let mut turn = Turn { rules, runs: &mut state.runs, activation, now, completed: SmallVec::new() };
-        turn.expire();
+        if state.due.is_some_and(|due| due <= now) {
+            turn.expire();
+        }
         work(&mut turn);
         let completed = turn.completed;
         if !completed.is_empty() {
@@ -84,18 +102,28 @@ impl Matcher {
         if state.runs.len() <= 1 && state.runs.iter().all(|(_, run)| run.is_blank()) {
             state.runs.clear();
         }
+        if state.runs.changed {
+            state.schedule(rules);
+        }
+    }
+}
+
+impl State {
+    /// Works out the first deadline.
+    fn schedule(&mut self, rules: Rules<'_>) {
         let first =
-            [true, false].into_iter().filter_map(|absence| Some((absence, state.runs.first_due(absence, rules)?)));
-        let first = first.min_by_key(|(_, (time, ..))| *time);
-        state.due = first.map(|(_, (time, ..))| time);
-        let stamp = first.filter(|(absence, _)| *absence).and_then(|(_, (.., since))| since.stamp.as_deref());
-        state.set_at = stamp.cloned().unwrap_or_default();
+            [true, false].into_iter().filter_map(|absence| Some((absence, self.runs.first_due(absence, rules)?)));
+        let first = first.min_by_key(|(_, (time, _))| *time);
+        self.due = first.map(|(_, (time, _))| time);
+        let stamp = first.filter(|(absence, _)| *absence).and_then(|(_, (_, slot))| self.runs.waits_since(slot, rules));
+        self.set_at = stamp.cloned().unwrap_or_default();
+        self.runs.changed = false;
     }
 }
 
 impl Turn<'_, '_> {
     fn expire(&mut self) {
-        while let Some((_, slot, _)) = self.runs.first_due(false, self.rules).filter(|(time, ..)| *time <= self.now) {
+        while let Some((_, slot)) = self.runs.first_due(false, self.rules).filter(|(time, _)| *time <= self.now) {
             if let Some(run) = self.runs.remove(slot, self.rules) {
                 self.discard(&run);
             }
@@ -104,9 +132,10 @@ impl Turn<'_, '_> {
 
     /// Completes the runs whose absence counts from the event at `stamp`.
     fn prove_absence(&mut self, stamp: &Stamp) {
-        let proven = |(time, _, since): &(i64, u32, &Event)| *time <= self.now && since.stamp.as_deref() == Some(stamp);
         let mut runs = Vec::new();
-        while let Some((_, slot, _)) = self.runs.first_due(true, self.rules).filter(proven) {
+        while let Some((_, slot)) = self.runs.first_due(true, self.rules).filter(|(time, _)| *time <= self.now)
+            && self.runs.waits_since(slot, self.rules) == Some(stamp)
+        {
             runs.extend(self.runs.remove(slot, self.rules));
         }
         for run in runs {
@@ -130,6 +159,10 @@ impl Turn<'_, '_> {
                 Ok(takers) => takers,
                 Err(cause) => return self.activation.reject(cause),
             };
+            if !takers.is_empty() && self.runs.len() > MOST_RUNS && self.may_add_runs(stage) {
+                let cause = format!("{MOST_RUNS} runs are already waiting for this key: limit the wait with `within`");
+                return self.activation.reject(cause);
+            }
             if !takers.is_empty() {
                 let has_absence = automaton.is_absence(automaton.stages.len() - 1);
                 let stamp = has_absence.then(|| Box::new(self.activation.stamp().to_stamp()));
@@ -148,6 +181,13 @@ impl Turn<'_, '_> {
                 return;
             }
         }
+    }
+
+    /// Whether a run that takes an event at a stage may leave a copy behind, and go on waiting itself.
+    fn may_add_runs(&self, stage: usize) -> bool {
+        let automaton = self.rules.automaton;
+        let ends = |end: usize| end == stage || end + 1 == stage && automaton.counted_leaf(end).is_some();
+        stage + 1 < automaton.stages.len() && automaton.repeats.iter().any(|stages| ends(*stages.end()))
     }
 
     fn nests(&self) -> bool {

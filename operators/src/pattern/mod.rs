@@ -5,13 +5,14 @@
 //! | `automaton` | Reads a [`Pattern`] as a row of stages |
 //! | `condition` | Splits a step's condition into what is evaluated by column, looked up, and evaluated for each run |
 //! | `run` | One partial match: where it waits, and for how long |
-//! | `runs` | The runs of one key, indexed once there are many |
+//! | `runs`, `index` | The runs of one key, indexed once there are many |
 //! | `matcher` | Offers events and deadlines to the runs |
 //! | `clause` | The pattern as the planner sees it, and the event that a match becomes |
 
 mod automaton;
 mod clause;
 mod condition;
+mod index;
 mod matcher;
 mod run;
 mod runs;

@@ -1,17 +1,13 @@
 //! The runs of one key.
 //!
-//! A few runs are simply searched. Many get an index, from each leaf to the runs that have room at it, ordered by
-//! their side of its probe, and from each `within` to the runs that it limits. An event or a deadline then costs what
-//! it affects. The index only narrows the search, so having it changes no result, and it is not saved.
-
-use std::collections::BTreeSet;
-use std::ops::Bound::{Excluded, Included};
+//! A few runs are simply searched. Many get an [`Index`], so that an event or a deadline costs what it affects.
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::run::{Event, Rules, Run};
-use crate::data::{Cell, Value};
+use super::index::Index;
+use super::run::{Rules, Run};
+use crate::data::{Cell, Stamp};
 use crate::expr::Comparison;
 
 /// With more runs than this, there is an index.
@@ -24,42 +20,9 @@ pub(super) struct Runs {
     issued: u64,
     #[serde(skip)]
     index: Option<Box<Index>>,
-}
-
-struct Index {
-    /// The counts that it was built for.
-    counts: Vec<i64>,
-    /// For each leaf, the sound runs and then the spoiled ones, each with its side of the probe.
-    open: Vec<[BTreeSet<(Value, u32)>; 2]>,
-    /// For each stage, the runs that its `within` limits, by when they began to wait and then by their order.
-    waiting: Vec<BTreeSet<(i64, u64, u32)>>,
-}
-
-fn counts(rules: Rules<'_>) -> impl Iterator<Item = i64> {
-    rules
-        .automaton
-        .leaves
-        .iter()
-        .filter_map(|leaf| leaf.count)
-        .flat_map(move |at| [at, at + 1].map(|at| rules.amounts[at]))
-}
-
-impl Index {
-    /// Enters a run, or takes it out again.
-    fn mark(&mut self, slot: u32, run: &Run, rules: Rules<'_>, present: bool) {
-        fn mark<T: Ord>(set: &mut BTreeSet<T>, item: T, present: bool) -> bool {
-            if present { set.insert(item) } else { set.remove(&item) }
-        }
-        for stage in rules.reach(run) {
-            rules.find_leaf(run, stage, &mut |leaf| {
-                mark(&mut self.open[leaf][usize::from(run.spoiled)], (rules.probe_value(run, leaf), slot), present);
-                false
-            });
-        }
-        if let Some((stage, since)) = rules.wait(run) {
-            mark(&mut self.waiting[stage], (since.time, run.order, slot), present);
-        }
-    }
+    /// Whether a run has come or gone since this was last reset.
+    #[serde(skip)]
+    pub changed: bool,
 }
 
 impl Runs {
@@ -83,20 +46,21 @@ impl Runs {
             self.slots.len() as u32 - 1
         });
         self.index.iter_mut().for_each(|index| index.mark(slot, &run, rules, true));
-        self.slots[slot as usize] = Some(run);
+        (self.slots[slot as usize], self.changed) = (Some(run), true);
     }
 
     pub fn remove(&mut self, slot: u32, rules: Rules<'_>) -> Option<Run> {
         let run = self.slots[slot as usize].take()?;
         self.index.iter_mut().for_each(|index| index.mark(slot, &run, rules, false));
         self.vacant.push(slot);
+        self.changed = true;
         Some(run)
     }
 
     pub fn clear(&mut self) {
         self.slots.clear();
         self.vacant.clear();
-        self.index = None;
+        (self.index, self.changed) = (None, true);
     }
 
     /// Gives back the room of runs that have gone, and sees to it that many runs have an index for the present counts.
@@ -109,13 +73,9 @@ impl Runs {
             self.slots.shrink_to_fit();
             (self.vacant, self.index) = Default::default();
         }
-        let fits = self.index.as_ref().is_some_and(|index| counts(rules).eq(index.counts.iter().copied()));
+        let fits = self.index.as_ref().is_some_and(|index| index.fits(rules));
         if !fits && self.slots.len() > MOST_SEARCHED {
-            let mut index = Index {
-                counts: counts(rules).collect(),
-                open: vec![Default::default(); rules.automaton.leaves.len()],
-                waiting: vec![BTreeSet::new(); rules.automaton.stages.len()],
-            };
+            let mut index = Index::new(rules);
             self.iter().for_each(|(slot, run)| index.mark(slot, run, rules, true));
             self.index = Some(Box::new(index));
         }
@@ -133,32 +93,31 @@ impl Runs {
         let Some(index) = &self.index else {
             return self.iter().any(|(slot, run)| run.spoiled == spoiled && visit(slot, run));
         };
-        let (comparison, value) = probe.unwrap_or((Comparison::Equal, Cell::Null));
-        let (first, last) = ((value.to_value(), 0), (value.to_value(), u32::MAX));
-        let open = &index.open[leaf][usize::from(spoiled)];
-        let passes = |(own, _): &&(Value, u32)| comparison.holds(own.cell(), value);
-        let visit = |&(_, slot): &(Value, u32)| self.slots[slot as usize].as_ref().is_some_and(|run| visit(slot, run));
-        let unbounded = std::ops::Bound::Unbounded;
-        match comparison {
-            Comparison::Less => open.range(..first).rev().take_while(passes).any(visit),
-            Comparison::LessEqual => open.range(..=last).rev().take_while(passes).any(visit),
-            Comparison::Greater => open.range((Excluded(last), unbounded)).take_while(passes).any(visit),
-            _ => open.range((Included(first), unbounded)).take_while(passes).any(visit),
-        }
+        index
+            .search(leaf, spoiled, probe, |slot| self.slots[slot as usize].as_ref().is_some_and(|run| visit(slot, run)))
     }
 
-    /// Of the runs that wait for an absence, or else of the others, the one whose time is up first; with that time and
-    /// the event that it counts from.
-    pub fn first_due(&self, absence: bool, rules: Rules<'_>) -> Option<(i64, u32, &Event)> {
-        let due = |slot: u32| {
-            let run = self.slots[slot as usize].as_ref()?;
-            let (stage, since) = rules.wait(run).filter(|(stage, _)| rules.automaton.is_absence(*stage) == absence)?;
-            Some(((rules.due(stage, since.time), run.order), slot, since))
-        };
+    /// Of the runs that wait for an absence, or else of the others, the slot of the one whose time is up first, and that
+    /// time.
+    pub fn first_due(&self, absence: bool, rules: Rules<'_>) -> Option<(i64, u32)> {
+        let automaton = rules.automaton;
+        let counts =
+            |stage: usize| automaton.is_absence(stage) == absence && !automaton.stages[stage].within.is_empty();
+        let mut stages = (0..automaton.stages.len()).filter(|&stage| counts(stage));
+        let due = |stage, (since, order, slot)| (rules.due(stage, since), order, slot);
         let first = match &self.index {
-            Some(index) => index.waiting.iter().filter_map(|runs| due(runs.first()?.2)).min_by_key(|due| due.0),
-            None => (0..self.slots.len() as u32).filter_map(due).min_by_key(|due| due.0),
+            Some(index) => stages.filter_map(|stage| Some(due(stage, index.longest_waiting(stage)?))).min(),
+            None => stages.next().and_then(|_| {
+                let waits = self.iter().filter_map(|(slot, run)| Some((rules.wait(run)?, run.order, slot)));
+                let waits = waits.filter(|((stage, _), ..)| counts(*stage));
+                waits.map(|((stage, since), order, slot)| due(stage, (since.time, order, slot))).min()
+            }),
         };
-        first.map(|((time, _), slot, since)| (time, slot, since))
+        first.map(|(time, _, slot)| (time, slot))
+    }
+
+    /// The stamp of the event that the wait of a run counts from, if the pattern keeps stamps.
+    pub fn waits_since(&self, slot: u32, rules: Rules<'_>) -> Option<&Stamp> {
+        rules.wait(self.slots[slot as usize].as_ref()?)?.1.stamp.as_deref()
     }
 }
