@@ -233,7 +233,7 @@ fn check_columns(Creation { columns, kind, .. }: &Creation<'_>) -> Outcome<()> {
 
 fn check_option(option: &Assignment, stream: &Object) -> Outcome<()> {
     match (fold(&option.name).as_str(), option.value.as_deref().unwrap_or_default()) {
-        ("LATENESS", "all") | ("TIME", _) => Ok(()),
+        ("LATENESS", "all") | ("IDLE", "never") | ("TIME", _) => Ok(()),
         ("LATENESS" | "IDLE", duration) => crate::duration::parse_millis(duration).map(drop).map_err(Mistake::new),
         (other, _) if stream.foreign.is_some() || ports::key(other).is_some() => Ok(()),
         (other, _) => {
