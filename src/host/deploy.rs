@@ -16,17 +16,24 @@ impl Host {
     /// Adds an app, or replaces the one with its name. A replacement that would discard state is refused unless it is
     /// forced.
     pub fn deploy(&mut self, app: App, force: bool) -> Result<(), Error> {
-        match self.runtime.catalog().app(&app.name).cloned() {
-            Some(old) => self.check_replacement(&old, &app, force)?,
-            None if app.streams.iter().any(|it| it.import.is_some())
-                && app.streams.iter().any(|it| it.export.is_some()) =>
-            {
-                let catalog = self.runtime.catalog().with(app.clone());
-                self.runtime.rehearse(&catalog, |name| *name == app.name, &app.first_values(&App::default()))?;
-            }
-            None => {}
-        }
+        let Some(old) = self.runtime.catalog().app(&app.name).cloned() else { return self.add(vec![app]) };
+        self.check_replacement(&old, &app, force)?;
         Ok(self.runtime.deploy(app)?)
+    }
+
+    /// Adds apps with new names, unless they close a cycle.
+    pub(super) fn add(&mut self, apps: Vec<App>) -> Result<(), Error> {
+        let relays = apps.iter().filter(|app| {
+            app.streams.iter().any(|it| it.import.is_some()) && app.streams.iter().any(|it| it.export.is_some())
+        });
+        let relays: HashSet<_> = relays.map(|app| app.name.clone()).collect();
+        if !relays.is_empty() {
+            let mut catalog = self.runtime.catalog().clone();
+            catalog.apps.extend(apps.iter().cloned());
+            let values: Vec<_> = apps.iter().flat_map(|app| app.first_values(&App::default())).collect();
+            self.runtime.rehearse(&catalog, |name| relays.contains(name), &values)?;
+        }
+        Ok(apps.into_iter().try_for_each(|app| self.runtime.deploy(app))?)
     }
 
     /// Removes an app, with its state, its variables and its terms.

@@ -59,7 +59,7 @@ impl Host {
     pub fn load(&mut self, file: &str, text: &str) -> Result<(), Error> {
         match Dialect::of_file(file) {
             Dialect::Sql => self.load_sql(file, text),
-            Dialect::Wisdom => self.load_wisdom(file, text),
+            Dialect::Wisdom => self.load_wisdom(&[(file, text)]),
         }
     }
 

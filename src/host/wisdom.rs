@@ -2,21 +2,34 @@
 
 use std::path::Path;
 
+use hashbrown::HashSet;
+
 use super::Host;
 use crate::Error;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::wisdom::{self, Compiled};
 
 impl Host {
-    /// Loads an app from a file. Without `@app`, it is named by the file's stem.
-    pub(super) fn load_wisdom(&mut self, file: &str, text: &str) -> Result<(), Error> {
-        let stem = Path::new(file).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file);
-        let compiled = wisdom::compile(file, stem, text)?;
-        if self.runtime.catalog().app(&compiled.app.name).is_some() {
-            let message = format!("{file}: another program is also called `{}`", compiled.app.name);
-            return Err(Diagnostic::error(message).hint("name each with @app(name='...')").into());
+    /// Loads apps, each from the name and text of a file, or else none of them. One without `@app` is named by its file's
+    /// stem. They share one search for cycles, which takes time in proportion to all the apps.
+    pub fn load_wisdom(&mut self, files: &[(&str, &str)]) -> Result<(), Error> {
+        let mut names: HashSet<_> = self.runtime.catalog().apps.iter().map(|app| app.name.clone()).collect();
+        let (mut apps, mut mistakes) = (Vec::new(), Diagnostics::default());
+        for &(file, text) in files {
+            let stem = Path::new(file).file_stem().and_then(|stem| stem.to_str()).unwrap_or(file);
+            match wisdom::compile(file, stem, text) {
+                Err(found) => mistakes.0.extend(found.0),
+                Ok(Compiled { app, .. }) if !names.insert(app.name.clone()) => {
+                    let message = format!("{file}: another program is also called `{}`", app.name);
+                    mistakes.0.push(Diagnostic::error(message).hint("name each with @app(name='...')"));
+                }
+                Ok(Compiled { app, warnings }) => {
+                    self.warnings.extend(warnings);
+                    apps.push(app);
+                }
+            }
         }
-        self.install(compiled, false)
+        if mistakes.has_errors() { Err(mistakes.into()) } else { self.add(apps) }
     }
 
     /// Adds or replaces an app, which is named by its `@app`, by `name`, or by both alike. An unchanged program

@@ -28,6 +28,7 @@ pub use options::{Assignment, FeedOptions, Options, parse_lateness};
 pub use order::{Lateness, MOST_OUT_OF_PLACE};
 pub(crate) use render::{SHOWN_ERRORS, means_stream, show_error, table};
 
+use crate::catalog::Dialect;
 use crate::cluster::JoinError;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::host::Host;
@@ -101,11 +102,22 @@ pub fn load(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
 /// Like [`load`], but leaves the warnings with the host.
 pub(crate) fn load_quietly(host: &mut Host, programs: &[PathBuf]) -> Result<(), Error> {
     let mut mistakes = Diagnostics::default();
-    for path in programs {
-        match read_program(path).and_then(|text| Ok(host.load(&path.display().to_string(), &text)?)) {
-            Err(Error::Usage(diagnostics)) => mistakes.0.extend(diagnostics.0),
-            other => other?,
+    let mut note = |outcome| match outcome {
+        Err(Error::Usage(diagnostics)) => {
+            mistakes.0.extend(diagnostics.0);
+            Ok(())
         }
+        other => other,
+    };
+    let mut files = Vec::new();
+    for path in programs {
+        note(read_program(path).map(|text| files.push((path.display().to_string(), text))))?;
+    }
+    let files: Vec<_> = files.iter().map(|(file, text)| (file.as_str(), text.as_str())).collect();
+    let is_app = |(file, _): &(&str, &str)| Dialect::of_file(file) == Dialect::Wisdom;
+    for together in files.chunk_by(|a, b| is_app(a) && is_app(b)) {
+        let loaded = if let [(file, text)] = together { host.load(file, text) } else { host.load_wisdom(together) };
+        note(loaded.map_err(Error::from))?;
     }
     if mistakes.has_errors() { Err(mistakes.into()) } else { Ok(()) }
 }
