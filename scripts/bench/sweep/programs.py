@@ -17,7 +17,7 @@ def block smooth {{
     output level;
 }}
 """
-SQL = """CREATE STREAM Ticks (ts BIGINT, symbol VARCHAR(8), price DOUBLE, volume INT) OPTIONS (time 'ts', idle '1d');
+SQL = """CREATE STREAM Ticks (ts BIGINT, symbol VARCHAR(8), price DOUBLE, volume INT) OPTIONS (time 'ts', idle 'never');
 CREATE TABLE bands (volume INT, band INT);
 INSERT INTO bands VALUES {};
 """.format(", ".join(f"({volume}, {volume // 100})" for volume in range(1, 1001)))
