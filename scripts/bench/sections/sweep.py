@@ -37,13 +37,14 @@ def run(runner: Runner, report: Report) -> None:
         ["changes", f"{medium.rows:,}", "That length, or else a threshold, changes at every tenth tick"],
         ["small", f"{SMALL:,}", "Mostly the start of the process"],
         ["log, library, HTTP, Postgres", f"{live.rows:,}", "The rows must be the same through each"],
+        ["Files and sinks", f"{live.rows:,}", "Whole ticks, without a clock"],
     ]
     report.table(["Column", "Ticks", "Run"], legend)
     interfaces, unexplained = Interfaces(runner, live), []
     tables = _shapes(runner, large, medium), _interfaces(runner, interfaces)
     for family, features in groupby(FEATURES, lambda feature: feature.family):
         unexplained += _family(report, family, features, tables)
-    unexplained += _formats(runner, report, medium) + _sinks(runner, report, interfaces)
+    unexplained += _formats(runner, report, live) + _sinks(runner, report, interfaces)
     shutil.rmtree(state(runner), ignore_errors=True)
     report.at_most("Bold cells without a reason", len(unexplained), 0, "")
 

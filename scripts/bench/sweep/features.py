@@ -35,7 +35,7 @@ AGGREGATES = (
 PATTERNS = {
     "sequence": "Ticks[price > 900] as a -> Ticks[price < 100] as b within $span",
     "every": "every(Ticks[price > 900] as a) -> Ticks[price < 100] as b within $span",
-    "every, unanswered": "every(Ticks as a) -> Ticks[price < 0] as b within $span",
+    "every, seldom answered": "every(Ticks[price >= 1] as a) -> Ticks[price < 1] as b within $span",
     "every pair": "every(Ticks[price > 900] as a -> Ticks[price < 100] as b within $span)",
     "and": "every(Ticks[price > 900] as a and Ticks[price < 100] as b)",
     "or": "every(Ticks[price > 900] as a) -> Ticks[price < 50] as b or Ticks[price < 100] as c within $span",
@@ -141,7 +141,7 @@ SQL_WINDOWS = {
     "SUM so far": f"{TICK}, SUM(volume) {BY_SYMBOL.format('ROWS UNBOUNDED PRECEDING')}",
     "LAG": f"{TICK}, LAG(price) {BY_SYMBOL.format('')}",
     "a block": f"{TICK}, block.sum(volume) {BY_SYMBOL.format('')}",
-    "DISTINCT": f"DISTINCT {STEP} AS t, 0 AS ts, symbol, 1 AS volume, 0 AS r FROM Ticks",
+    "DISTINCT": "DISTINCT FLOOR(ROWTIME TO MINUTE) AS t, 0 AS ts, symbol, volume / 100 * 100 AS volume, 0 AS r FROM Ticks",
     "ORDER BY": f"{TICK}, price AS r FROM Ticks ORDER BY FLOOR(ROWTIME TO MINUTE), price, ts",
 }
 
@@ -162,6 +162,8 @@ JOINS = {
     "UNION ALL": f"{TICK}, price AS r FROM {HIGH} UNION ALL SELECT STREAM {TICK}, price FROM {LOW}",
 }
 
+# In the select list, a function would be evaluated only for the rows that are written.
+TESTED = TICK + ", price AS r FROM Ticks WHERE {} >= 0"
 SQL_FUNCTIONS = {
     "CASE, BETWEEN": "CASE WHEN price BETWEEN 100 AND 900 THEN price ELSE volume END",
     "CAST": "CAST(CAST(volume AS VARCHAR(8)) AS INT) + CAST(price AS DECIMAL(9, 1))",
@@ -186,6 +188,7 @@ VIEWS = {
     "WHERE t.volume > $(keep AS INT) GROUP BY band",
 }
 
+MATCHED = "{} per symbol map a.ts as ts, a.symbol as symbol, a.volume as volume, a.price as r"
 KEYED = "Ticks partition by symbol "
 FEATURES = [
     *clauses("Clauses", "Ticks {}", CLAUSES),
@@ -194,13 +197,11 @@ FEATURES = [
     *calls("Running aggregates", KEYED + "aggregate {} as r", *AGGREGATES),
     *calls("Tumbling aggregates", KEYED + "window.tumbling($span) aggregate {} as r", *AGGREGATES, "collect(price)"),
     *calls("Sliding aggregates", KEYED + "window.sliding($span) aggregate {} as r", *AGGREGATES),
-    *clauses(
-        "Patterns", "{} per symbol map a.ts as ts, a.symbol as symbol, a.volume as volume, a.price as r", PATTERNS
-    ),
+    *clauses("Patterns", MATCHED, PATTERNS),
     *calls("Blocks", KEYED + "block.{} as r", *BLOCKS),
     *clauses("Blocks", KEYED + "block.{}", COMPOUND_BLOCKS),
     *clauses("Functions", "Ticks map {} as r", FUNCTIONS),
-    *pumps("SQL functions", {name: f"{TICK}, {value} AS r FROM Ticks" for name, value in SQL_FUNCTIONS.items()}),
+    *pumps("SQL functions", {name: TESTED.format(value) for name, value in SQL_FUNCTIONS.items()}),
     *pumps("SQL windows", SQL_WINDOWS),
     *pumps("SQL joins", JOINS),
     *views("Materialized views", VIEWS),

@@ -1,4 +1,4 @@
-"""Writes and reads each file format with every field of every tick, and sends ticks to each sink that needs no broker."""
+"""Writes and reads whole ticks in each file format, and sends ticks to each sink that needs no broker."""
 
 import json
 import threading
@@ -34,7 +34,7 @@ def _copy(runner: Runner, source: Path, target: Path, clauses: str = "", *flags:
 
 
 def round_trip(runner: Runner, data: Data, extension: str, shape: str) -> tuple[Cost, Cost]:
-    """The costs of writing a format from JSON Lines, and of reading a hundredth of that back, which must be unchanged."""
+    """The costs of writing a format from JSON Lines, and of reading some of it back, which must be unchanged."""
     ticks, stored = data.ticks("jsonl", shape), runner.scratch / f"stored.{extension}"
     writing = _copy(runner, ticks, stored)
     some, results = "filter volume <= 10 select ts, symbol, price", []

@@ -12,7 +12,7 @@ FAR_SLOWER = 10
 
 
 class Grid:
-    """The costs of a family. A cell's neighbours are its column's median, and its row's `standard` cell if it has one."""
+    """The costs of a family. A cell's neighbours are its column's median and its row's `standard` cell."""
 
     def __init__(self, family: str, report: Report) -> None:
         self._family, self._report = family, report

@@ -1,4 +1,4 @@
-"""Turns a line of the table of features into a program that reads `Ticks` and writes `ts`, `symbol` and `r` to `Out`."""
+"""Turns a line of the table into a program that reads `Ticks`, and writes `ts`, `symbol` and `r` to `Out`."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -1,3 +1,28 @@
 """Why some cells of the sweep are far slower than their neighbours. Each key is a regex for `FAMILY: ROW, COLUMN`."""
 
-REASONS: dict[str, str] = {}
+# A key that has state of its own for a window or a wait.
+TIMED = r"(Windows.*|Tumbling.*|Sliding.*|Patterns|Blocks|SQL windows|SQL joins): .*"
+
+REASONS = {
+    r"Sliding aggregates: (sum|stddev), hot-key": (
+        "A result is the fold of the window's floats in order of arrival, and rounding cannot be undone. So the work "
+        "for an event follows the length of the window, which for the hot key holds 54,000 values. "
+        "`block.discrete_statistics` and SQL's `OVER` add in parts, and take a constant time."
+    ),
+    r"Windows that give rows: hopping, .*": "Each tick is in six windows, so six times as many rows come out.",
+    r"Patterns: every, seldom answered, .*": (
+        "Every tick starts a run and waits. In the other patterns four ticks in five fit no step, and are dropped."
+    ),
+    r"Patterns: .*, passing": "Every tick starts a run and waits, where one in ten of the standard ticks does.",
+    rf"{TIMED}, changes": "A new length applies at once, so each change visits all 1,000 keys: 100 for each tick.",
+    rf"{TIMED}, million-keys": (
+        "Nearly every tick is its key's only one. It makes state and a deadline, outside the cache, and most give a "
+        "row, where some sixty standard ticks share that work."
+    ),
+    r"Materialized views: .*, million-keys": (
+        "The view has 630,000 groups, not 1,000. Each is held, sorted and written."
+    ),
+    r"(Writing|Reading) files: .*, (wide|nested|long-strings)": "These ticks have up to nine times the bytes.",
+    r"Writing files: .*\.gz, .*": "gzip compresses on one thread.",
+    r"Sinks of the server: http, delivered": "Rows are delivered in order, each in a request that waits for its answer.",
+}
