@@ -141,7 +141,7 @@ SQL_WINDOWS = {
     "SUM so far": f"{TICK}, SUM(volume) {BY_SYMBOL.format('ROWS UNBOUNDED PRECEDING')}",
     "LAG": f"{TICK}, LAG(price) {BY_SYMBOL.format('')}",
     "a block": f"{TICK}, block.sum(volume) {BY_SYMBOL.format('')}",
-    "DISTINCT": "DISTINCT FLOOR(ROWTIME TO MINUTE) AS t, 0 AS ts, symbol, volume / 100 * 100 AS volume, 0 AS r FROM Ticks",
+    "DISTINCT": "DISTINCT FLOOR(ROWTIME TO MINUTE) AS t, 0 AS ts, symbol, volume, 0 AS r FROM Ticks",
     "ORDER BY": f"{TICK}, price AS r FROM Ticks ORDER BY FLOOR(ROWTIME TO MINUTE), price, ts",
 }
 

@@ -24,5 +24,5 @@ REASONS = {
     ),
     r"(Writing|Reading) files: .*, (wide|nested|long-strings)": "These ticks have up to nine times the bytes.",
     r"Writing files: .*\.gz, .*": "gzip compresses on one thread.",
-    r"Sinks of the server: http, delivered": "Rows are delivered in order, each in a request that waits for its answer.",
+    r"Sinks of the server: http, delivered": "Rows go in order, each in a request that waits for its answer.",
 }
