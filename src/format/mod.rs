@@ -1,8 +1,11 @@
 //! File formats: decoders that turn bytes into batches, and encoders that turn batches into bytes.
 //!
 //! Reading has a serial half and a parallel one. A [`Reader`] only cuts its input at record boundaries; each [`Job`]
-//! that it yields decodes one piece, on any thread. Writing mirrors that with [`encode`] and [`Writer`].
+//! that it yields decodes one piece, on any thread. A plain file of text also has [`Blocks`], which need no serial half.
+//! Writing mirrors that with [`encode`] and [`Writer`].
 
+mod blocks;
+mod cells;
 mod chunk;
 mod csv;
 pub(crate) mod json;
@@ -14,10 +17,13 @@ mod output;
 mod parquet;
 mod pcap;
 mod reader;
+mod shared;
 mod simd;
 pub(crate) mod source;
 pub(crate) mod split;
+mod text;
 
+pub use blocks::{Blocks, Extent};
 pub use chunk::{BadRow, Chunk, Job, Wanted};
 pub use csv::{Heading, csv_row};
 pub use json::{json_event, parse_json};

@@ -33,17 +33,59 @@ impl Word {
     /// How many digits it starts with.
     #[inline(always)]
     fn digits(self) -> usize {
-        ((self.0.wrapping_add(EACH * 0x76) | self.0) & (EACH * 0x80)).trailing_zeros() as usize / 8
+        others(self.0).trailing_zeros() as usize / 8
     }
 
     /// The number that the first `count` digits spell.
     #[inline(always)]
     fn value(self, count: usize) -> u64 {
-        let ones = self.0.unbounded_shl(64 - 8 * count as u32);
-        let tens = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let hundreds = (tens.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        hundreds.wrapping_mul(10_000 << 32 | 1) >> 32
+        value(self.0.unbounded_shl(64 - 8 * count as u32))
     }
+}
+
+/// The lowest bit of each byte of a word that is not the value of a digit. After one that is not ASCII, any may be set.
+#[inline(always)]
+fn others(word: u64) -> u64 {
+    (word.wrapping_add(EACH * 0x76) | word) >> 7 & EACH
+}
+
+/// The number that the eight digits of a word spell.
+#[inline(always)]
+fn value(ones: u64) -> u64 {
+    let tens = ones.wrapping_mul(10).wrapping_add(ones >> 8) & 0x00ff_00ff_00ff_00ff;
+    let hundreds = (tens * 100 + (tens >> 16)) & 0x0000_ffff_0000_ffff;
+    (hundreds & 0xffff) * 10_000 + (hundreds >> 32)
+}
+
+/// Reads the first `len` of `text` as an integer or, with `FRACTION`, as a decimal fraction. Gives the number's bits,
+/// and whether [`plain`] would have read just that. It has no branch, so that a loop of it runs on many cells at once.
+#[inline(always)]
+pub(super) fn whole_cell<const FRACTION: bool>(text: &[u8; 16], len: u64) -> (u64, bool) {
+    const POINT: u64 = (b'.' ^ b'0') as u64;
+    let (front, back) = (Word::at(text, 0).0, Word::at(text, 8).0);
+    let negative = front & 0xff == u64::from(b'-' ^ b'0');
+    let (front, back) = if negative { (front >> 8 | back << 56, back >> 8) } else { (front, back) };
+    let (size, first) = (len.wrapping_sub(negative.into()), front & 0xff);
+    let starts_well = (first <= 9) & ((first != 0) | (size == 1) | (front >> 8 & 0xff == POINT));
+    let plain = starts_well & (size.wrapping_sub(1) < EXACT_DIGITS as u64);
+    // The last digit moves to the end of `low`.
+    let shift = size.wrapping_neg() % 8 * 8;
+    let (high, low) =
+        if size <= 8 { (0, front << shift) } else { (front << shift, back << shift | front >> 1 >> (63 - shift)) };
+    let (in_high, in_low) = (others(high), others(low));
+    if !FRACTION {
+        let size = u64::from(value(high) as u32) * POWERS[8] + value(low);
+        return (if negative { size.wrapping_neg() } else { size }, plain & (in_high | in_low == 0));
+    }
+    // `unit` has a 1 where the point is, and so spells the power of ten to divide by.
+    let (unit, word) = if in_low == 0 { (in_high, high) } else { (in_low, low) };
+    let (point, before) = ((unit << 8).wrapping_sub(unit), unit.wrapping_sub(1));
+    let one_point = ((in_high == 0) != (in_low == 0)) & (unit & before == 0) & ((word ^ (EACH * POINT)) & point == 0);
+    let closed = word & !(before | point) | (word & before) << 8;
+    let (high, low, scale) = if in_low == 0 { (closed, low, 1e8) } else { (high << 8, closed | high >> 56, 1.0) };
+    let float = |word| f64::from(value(word) as i32);
+    let size = (float(high) * 1e8 + float(low)) / (float(unit) * scale);
+    (if negative { -size } else { size }.to_bits(), plain & one_point & (in_low != 1 << 56))
 }
 
 /// The value and the count of the digits, at most sixteen, that start at `at`.
@@ -89,4 +131,40 @@ fn unsigned(bytes: &[u8], start: usize, sign: i64) -> Option<(Cell<'static>, usi
 /// A float in any spelling, unless it is too large for one.
 pub(super) fn finite(text: &str) -> Option<Cell<'static>> {
     fast_float2::parse(text).ok().filter(|float: &f64| float.is_finite()).map(Cell::Float)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_cells_are_read_as_the_standard_library_reads_them() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        let (mut integers, mut fractions) = (0, 0);
+        for _ in 0..40_000 {
+            let odd = rng.u8(2..40);
+            let mut byte = |_| if rng.u8(..odd) == 0 { b"..-e,\xff/:0"[rng.usize(..9)] } else { rng.u8(b'0'..=b'9') };
+            let text: [u8; REACH] = std::array::from_fn(&mut byte);
+            let len = rng.usize(..18);
+            let cell = [&text[..len], &[b','; REACH]].concat();
+            let expected = plain(&cell, 0).filter(|&(_, end)| end == len).map(|(number, _)| number);
+            let written = || str::from_utf8(&text[..len]).unwrap();
+            let text = text.first_chunk().unwrap();
+            match (whole_cell::<false>(text, len as u64), whole_cell::<true>(text, len as u64)) {
+                ((bits, true), (_, false)) => {
+                    assert!(matches!(expected, Some(Cell::Int(int)) if int == bits as i64), "{}", written());
+                    assert_eq!(written().parse(), Ok(bits as i64));
+                    integers += 1;
+                }
+                ((_, false), (bits, true)) => {
+                    assert!(matches!(expected, Some(Cell::Float(float)) if float.to_bits() == bits), "{}", written());
+                    assert_eq!(written().parse().map(f64::to_bits), Ok(bits));
+                    fractions += 1;
+                }
+                ((_, false), (_, false)) => assert!(expected.is_none() || len > EXACT_DIGITS, "{}", written()),
+                _ => panic!("{} is both", written()),
+            }
+        }
+        assert!(integers > 5000 && fractions > 1000, "{integers} integers and {fractions} fractions");
+    }
 }

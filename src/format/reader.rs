@@ -6,15 +6,22 @@ use std::sync::Arc;
 
 use super::source::Source;
 use super::split::{Cut, Piece, Splitter};
-use super::{Chunk, Format, Job, Wanted, csv, json, lines, pcap};
+use super::text::Text;
+use super::{Blocks, Chunk, Extent, Format, Job, Wanted, json, pcap};
 
 /// The serial half of a decoder. Each call gives the next job, or none at the end.
 pub(super) type Jobs = Box<dyn FnMut() -> io::Result<Option<Job>> + Send>;
 
 /// Cuts an input into [`Job`]s. On a pipe, whole records are yielded as soon as they have arrived. An error ends it.
 pub struct Reader {
-    jobs: Option<Jobs>,
+    state: State,
     size: Option<u64>,
+}
+
+enum State {
+    Text(Box<Text>),
+    Other(Jobs),
+    Ended,
 }
 
 impl Reader {
@@ -25,18 +32,30 @@ impl Reader {
 
     fn new(source: Source, format: Format, wanted: Wanted) -> io::Result<Reader> {
         let (size, wanted) = (source.size, Arc::new(wanted));
-        let jobs = match format {
-            Format::Csv | Format::RawCsv | Format::Tsv => csv::jobs(Splitter::new(source), format, wanted),
-            Format::JsonLines => line_jobs(source, wanted, json::decode_lines),
-            Format::Json => json::document_jobs(Splitter::new(source), wanted),
-            Format::Lines => line_jobs(source, wanted, lines::decode),
+        let state = match format {
+            Format::Csv | Format::RawCsv | Format::Tsv | Format::JsonLines | Format::Lines => {
+                State::Text(Box::new(Text::new(source, format, wanted)))
+            }
+            Format::Json => State::Other(json::document_jobs(Splitter::new(source), wanted)),
             #[cfg(feature = "parquet")]
-            Format::Parquet => super::parquet::jobs(source, wanted),
+            Format::Parquet => State::Other(super::parquet::jobs(source, wanted)),
             #[cfg(not(feature = "parquet"))]
             Format::Parquet => return Err(super::without_parquet()),
-            Format::Pcap => pcap::jobs(Splitter::binary(source), wanted),
+            Format::Pcap => State::Other(pcap::jobs(Splitter::binary(source), wanted)),
         };
-        Ok(Reader { jobs: Some(jobs), size })
+        Ok(Reader { state, size })
+    }
+
+    /// What follows the jobs so far, as blocks. Only a plain file of text has any, once its first job has been taken.
+    pub fn blocks(&self) -> Option<Blocks> {
+        if let State::Text(text) = &self.state { text.blocks() } else { None }
+    }
+
+    /// Moves on past the first of those blocks, which together have this extent.
+    pub fn pass(&mut self, extent: Extent) {
+        if let State::Text(text) = &mut self.state {
+            text.pass(extent);
+        }
     }
 
     /// The size of the file, which the `bytes` of its chunks add up to; none for a pipe.
@@ -54,9 +73,13 @@ impl Iterator for Reader {
     type Item = io::Result<Job>;
 
     fn next(&mut self) -> Option<io::Result<Job>> {
-        let next = self.jobs.as_mut()?().transpose();
+        let next = match &mut self.state {
+            State::Text(text) => text.next().transpose(),
+            State::Other(jobs) => jobs().transpose(),
+            State::Ended => None,
+        };
         if !matches!(next, Some(Ok(_))) {
-            self.jobs = None;
+            self.state = State::Ended;
         }
         next
     }
@@ -65,11 +88,6 @@ impl Iterator for Reader {
 /// Decodes a whole input that is in memory, such as the body of a request.
 pub fn decode_bytes(bytes: impl Into<Vec<u8>>, format: Format, wanted: &Wanted) -> io::Result<Vec<Chunk>> {
     Reader::new(Source::memory(bytes.into()), format, wanted.clone())?.map(|job| Ok(job?())).collect()
-}
-
-fn line_jobs(source: Source, wanted: Arc<Wanted>, decode: fn(Piece, &Wanted) -> Chunk) -> Jobs {
-    let mut splitter = Splitter::new(source);
-    Box::new(move || Ok(splitter.next_lines()?.map(|cut| job(cut, splitter.progress(), &wanted, decode))))
 }
 
 /// The job for a cut that stands for so many `bytes` of its file.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::kind::Compression;
+use super::shared::SharedFile;
 
 /// The bytes of an input, decompressed.
 pub(crate) struct Source {
@@ -16,7 +17,7 @@ pub(crate) struct Source {
     /// How much of the file has been read and not yet reported, if that differs from what `bytes` gave.
     consumed: Option<Arc<AtomicU64>>,
     /// The file, if it is a regular one and `bytes` are its own.
-    file: Option<File>,
+    pub(super) file: Option<SharedFile>,
 }
 
 struct Counted<R>(R, Arc<AtomicU64>);
@@ -42,7 +43,7 @@ impl Source {
         }
         let size = metadata.is_file().then_some(metadata.len());
         let Some(compression) = Compression::of(path) else {
-            let again = size.map(|_| file.try_clone()).transpose()?;
+            let again = size.map(|_| SharedFile::new(file.try_clone()?)).transpose()?;
             return Ok(Source { bytes: Box::new(file), size, consumed: None, file: again });
         };
         let consumed = Arc::<AtomicU64>::default();
@@ -66,18 +67,18 @@ impl Source {
         if self.consumed.is_none() {
             bytes = Box::new(Counted(bytes, self.consumed.insert(Arc::default()).clone()));
         }
-        self.bytes = Box::new(encoding_rs_io::DecodeReaderBytes::new(bytes));
+        (self.bytes, self.file) = (Box::new(encoding_rs_io::DecodeReaderBytes::new(bytes)), None);
     }
 
     /// The bytes as a file that can be read at any offset: the input itself, or else a temporary copy.
     #[cfg(feature = "parquet")]
-    pub(super) fn seekable(&mut self) -> io::Result<File> {
+    pub(super) fn seekable(&mut self) -> io::Result<SharedFile> {
         if let Some(file) = self.file.take() {
             return Ok(file);
         }
         let mut copy = tempfile::tempfile()?;
         io::copy(&mut self.bytes, &mut copy)?;
-        Ok(copy)
+        SharedFile::new(copy)
     }
 
     /// How many bytes there are, if they are in memory.

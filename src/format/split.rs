@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::io::{self, Read};
 
+use super::shared::SharedFile;
 use super::simd::count_lines;
 use super::source::Source;
-use super::{BadRow, LONGEST_RECORD};
+use super::{BadRow, Extent, LONGEST_RECORD};
 
 /// The size of a piece: small enough to stay in a core's cache, together with its columns.
 pub(crate) const PIECE: usize = 384 << 10;
@@ -73,6 +74,8 @@ pub(crate) struct Splitter {
     source: Source,
     /// What has been read and not handed out. It starts with a record.
     pending: Vec<u8>,
+    /// The offset and the line at which that is.
+    offset: u64,
     line: u64,
     /// Whether the input may have a byte order mark, and is to end in a line end.
     is_text: bool,
@@ -93,6 +96,7 @@ impl Splitter {
         Splitter {
             source,
             pending: Vec::new(),
+            offset: 0,
             line: 1,
             is_text: true,
             started: false,
@@ -137,6 +141,20 @@ impl Splitter {
         self.source.progress(std::mem::take(&mut self.taken))
     }
 
+    /// The file, if it is a plain one and past any byte order mark, and the offset and line of its next record.
+    pub(super) fn place(&self) -> Option<(SharedFile, u64, u64)> {
+        Some((self.source.file.clone().filter(|_| self.started)?, self.offset, self.line))
+    }
+
+    /// Moves on from that place, past records that were read in another way.
+    pub(super) fn pass(&mut self, Extent { bytes, lines }: Extent) {
+        if let Some(file) = self.source.file.as_ref().filter(|_| bytes > 0) {
+            (self.offset, self.line, self.ended) = (self.offset + bytes, self.line + lines, false);
+            self.source.bytes = Box::new(file.at(self.offset));
+            self.pending.clear();
+        }
+    }
+
     /// Deals with a byte order mark.
     fn start(&mut self) -> io::Result<()> {
         const MARK: &[u8] = "\u{feff}".as_bytes();
@@ -179,6 +197,7 @@ impl Splitter {
         let bytes = std::mem::replace(&mut self.pending, later);
         let piece = Piece { first_line: self.line, lines: count_lines(&bytes), bytes };
         self.line += piece.lines;
+        self.offset += length as u64;
         self.taken += length;
         piece
     }

@@ -6,20 +6,22 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_channel::Receiver;
 use weir_operators::data::Name;
-use weir_operators::dataflow::{Network, Pool};
+use weir_operators::dataflow::Pool;
 
 use super::doubts::Doubts;
+use super::chunks::Chunks;
 use super::inputs::{self, Input, file_name};
 use super::order::{self, Lateness, MOST_OUT_OF_PLACE, OutOfPlace, Sorter};
 use super::prepare::Prepared;
 use super::progress::{Progress, say};
+use super::share::Sharing;
 use super::source::{CHUNKS_AHEAD, Source, on_workers};
 use super::unseen::{self, Seen};
-use super::{Error, FeedOptions, cannot_read, print_warnings, share};
+use super::{Error, FeedOptions, cannot_read, print_warnings};
 use crate::catalog::Dialect;
 use crate::cluster::Cluster;
 use crate::diagnostic::Diagnostic;
-use crate::format::{Format, Reader};
+use crate::format::Reader;
 use crate::host::{Command, Host, Segment};
 use crate::runtime::Line;
 use crate::{duration, log};
@@ -45,7 +47,7 @@ struct Open {
     file: Name,
     /// The size in bytes, unless it is a pipe.
     size: Option<u64>,
-    source: Source<Prepared>,
+    chunks: Chunks,
     seen: Seen,
 }
 
@@ -144,8 +146,8 @@ impl Open {
         let reader = log::Reader::open(path).map_err(|error| cannot_read(path, &error))?.without_clock_start();
         let workers = pool.workers();
         let ahead = reader.map(move |job| job.map(|job| on_workers(&pool, || Prepared::of_changes(job()))));
-        let source = Source::start(file_name(path), ahead, CHUNKS_AHEAD * workers);
-        Ok(Open { input: None, file: file_name(path), size: Some(0), source, seen: Seen::default() })
+        let chunks = Chunks::Serial(Source::start(file_name(path), ahead, CHUNKS_AHEAD * workers));
+        Ok(Open { input: None, file: file_name(path), size: Some(0), chunks, seen: Seen::default() })
     }
 
     fn input(index: usize, input: Arc<Input>, cluster: Option<Arc<Cluster>>, pool: Pool) -> Result<Open, Error> {
@@ -155,21 +157,9 @@ impl Open {
             let message = format!("{} is a pipe, which cannot be sorted ahead", input.file());
             return Err(Error::usage(message, "say how late a row may be: --lateness 0s if they are in order"));
         }
-        let (size, workers) =
-            (reader.size(), pool.workers() * cluster.as_ref().map_or(1, |cluster| cluster.processes()));
-        // The Parquet reader keeps slices ready of its own.
-        let chunks = if matches!(input.format, Format::Parquet) { CHUNKS_AHEAD / 2 } else { CHUNKS_AHEAD };
-        let shared = input.clone();
-        let ahead = reader
-            .zip(0..)
-            .map(move |(job, number)| Ok(share::decode(job?, shared.clone(), (index, number), cluster.clone(), &pool)));
-        Ok(Open {
-            file: input.file(),
-            size,
-            source: Source::start(input.file(), ahead, chunks * workers),
-            input: Some(input),
-            seen: Seen::default(),
-        })
+        let size = reader.size();
+        let chunks = Chunks::start(reader, Sharing { input: input.clone(), index, cluster, pool });
+        Ok(Open { file: input.file(), size, chunks, input: Some(input), seen: Seen::default() })
     }
 
     /// How far out of order it may be; none if it has no time.
@@ -178,7 +168,7 @@ impl Open {
     }
 
     fn next(&mut self, progress: &mut Progress, stopped: &Receiver<()>) -> Result<Option<Prepared>, Error> {
-        let Some(mut chunk) = self.source.next(stopped)? else { return Ok(None) };
+        let Some(mut chunk) = self.chunks.next(stopped)? else { return Ok(None) };
         progress.add(chunk.rows, chunk.bytes);
         self.seen.note(&mut chunk);
         Ok(Some(chunk))

@@ -11,7 +11,7 @@ use crate::diagnostic::Diagnostic;
 /// Text in a field that is compared with a number.
 pub(super) struct Mistyped {
     pub field: Name,
-    line: u64,
+    pub line: u64,
     text: Name,
 }
 

@@ -1,5 +1,6 @@
 //! `weir run`: runs programs over files or a log, to the end of the input.
 
+mod chunks;
 pub(crate) mod connectors;
 mod doubts;
 mod drive;

@@ -98,6 +98,16 @@ impl Prepared {
         Prepared { rejected: dated.collect(), runs: vec![Run::of_events(part, times)], ..prepared }
     }
 
+    /// Moves the rows of a chunk so many lines down the file.
+    pub fn add_to_lines(&mut self, lines: u64) {
+        let (parts, entries) = self.segment.as_mut().map(|it| (&mut it.arrivals.parts, &mut it.entries)).unzip();
+        let parts = parts.into_iter().flatten().chain(self.runs.iter_mut().filter_map(Run::events_mut));
+        let entries = entries.into_iter().flatten().chain(self.rejected.iter_mut().map(|(_, entry)| entry));
+        let of_rows = parts.filter_map(|part| Some(&mut part.origin.as_mut()?.1.first));
+        let of_bad_rows = entries.filter_map(|entry| Some(&mut entry.line.as_mut()?.number));
+        of_rows.chain(of_bad_rows).chain(self.mistyped.iter_mut().map(|it| &mut it.line)).for_each(|it| *it += lines);
+    }
+
     /// Makes runs of a chunk of `--changes`, every line of which needs a time.
     pub fn of_changes(Segment { arrivals, entries }: Segment) -> Prepared {
         const UNDATED: &str = "a line of --changes needs a `time`: epoch milliseconds or a date-time";

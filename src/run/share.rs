@@ -1,4 +1,4 @@
-//! Sharing the decoding of an input among the processes of a cluster.
+//! Sharing the reading and decoding of an input among the processes of a cluster.
 //!
 //! The chunks are dealt out in turn. Whoever decodes one keeps its rows, and tells the others only what the sequencer
 //! needs: how many there are, their times and lines, and which were bad.
@@ -13,7 +13,7 @@ use super::inputs::Input;
 use super::prepare::{Clean, Prepared};
 use super::source::{Ahead, on_workers};
 use crate::cluster::{Cluster, Topic};
-use crate::format::{BadRow, Job};
+use crate::format::{BadRow, Chunk, Extent};
 use crate::runtime::Holder;
 
 /// A chunk without its fields, but for the one that plays the clock back.
@@ -53,26 +53,44 @@ impl From<Outline> for Clean {
     }
 }
 
-/// Has the `number`th chunk of the input with `index` decoded, here or by the process whose turn it is.
-pub(super) fn decode(
-    job: Job,
-    input: Arc<Input>,
-    (index, number): (usize, u64),
-    cluster: Option<Arc<Cluster>>,
-    pool: &Pool,
-) -> Ahead<Prepared> {
-    let Some(cluster) = cluster else {
-        return on_workers(pool, move || Prepared::of_rows(&input, Clean::new(&input, job()), Holder::All));
-    };
-    if (index + number as usize) % cluster.processes() != cluster.process() {
-        return Box::new(move || {
-            let outline: Outline = cluster.receive(Topic::Chunks(index), number)?;
-            Ok(Prepared::of_rows(&input, outline.into(), Holder::Other))
-        });
+/// A chunk that is being decoded, and its extent if it is a block; none for a block that declines.
+pub(super) type Decoding = Ahead<Option<(Prepared, Extent)>>;
+
+/// Where the chunks of one input are decoded.
+#[derive(Clone)]
+pub(super) struct Sharing {
+    pub input: Arc<Input>,
+    /// Which of the run's inputs it is.
+    pub index: usize,
+    pub cluster: Option<Arc<Cluster>>,
+    pub pool: Pool,
+}
+
+impl Sharing {
+    /// The number of workers in all processes.
+    pub fn workers(&self) -> usize {
+        self.pool.workers() * self.cluster.as_ref().map_or(1, |cluster| cluster.processes())
     }
-    on_workers(pool, move || {
-        let clean = Clean::new(&input, job());
-        cluster.publish(Topic::Chunks(index), number, &Outline::of(&input, &clean));
-        Prepared::of_rows(&input, clean, Holder::This)
-    })
+
+    /// Has the `number`th chunk decoded, here or by the process whose turn it is.
+    pub fn decode(&self, number: u64, job: impl FnOnce() -> Option<(Chunk, Extent)> + Send + 'static) -> Decoding {
+        let (input, topic, cluster) = (self.input.clone(), Topic::Chunks(self.index), self.cluster.clone());
+        let is_ours =
+            |cluster: &Arc<Cluster>| (self.index + number as usize) % cluster.processes() == cluster.process();
+        if let Some(cluster) = cluster.clone().filter(|cluster| !is_ours(cluster)) {
+            return Box::new(move || {
+                let told: Option<(Outline, Extent)> = cluster.receive(topic, number)?;
+                Ok(told.map(|(outline, extent)| (Prepared::of_rows(&input, outline.into(), Holder::Other), extent)))
+            });
+        }
+        on_workers(&self.pool, move || {
+            let clean = job().map(|(chunk, extent)| (Clean::new(&input, chunk), extent));
+            if let Some(cluster) = &cluster {
+                let outline = clean.as_ref().map(|(clean, extent)| (Outline::of(&input, clean), extent));
+                cluster.publish(topic, number, &outline);
+            }
+            let holder = if cluster.is_some() { Holder::This } else { Holder::All };
+            clean.map(|(clean, extent)| (Prepared::of_rows(&input, clean, holder), extent))
+        })
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crossbeam_channel::{Receiver, select_biased};
+use crossbeam_channel::{Receiver, TryRecvError, select_biased};
 use weir_operators::data::Name;
 use weir_operators::dataflow::{Failed, Pool};
 
@@ -18,6 +18,15 @@ pub(super) type Ahead<T> = Box<dyn FnOnce() -> Result<T, Failed> + Send>;
 pub(super) fn on_workers<T: Send + 'static>(pool: &Pool, job: impl FnOnce() -> T + Send + 'static) -> Ahead<T> {
     let pending = pool.spawn(job);
     Box::new(|| pending.wait())
+}
+
+/// Fails if `stopped` is closed.
+pub(super) fn check_running(stopped: &Receiver<()>) -> Result<(), Error> {
+    if stopped.try_recv() == Err(TryRecvError::Empty) { Ok(()) } else { Err(output_stopped()) }
+}
+
+fn output_stopped() -> Error {
+    Error::failure("the output has stopped")
 }
 
 /// The decoded chunks of one file, in order.
@@ -42,7 +51,7 @@ impl<T: 'static> Source<T> {
     /// The next chunk; none at the end of the file. It fails as soon as `stopped` is closed.
     pub fn next(&self, stopped: &Receiver<()>) -> Result<Option<T>, Error> {
         select_biased! {
-            recv(stopped) -> _ => Err(Error::failure("the output has stopped")),
+            recv(stopped) -> _ => Err(output_stopped()),
             recv(self.chunks) -> chunk => match chunk {
                 Ok(Ok(ahead)) => Ok(Some(ahead()?)),
                 Ok(Err(error)) => Err(Error::failure(format!("cannot read {}: {error}", self.file))),

@@ -3,6 +3,7 @@
 use memchr::memchr;
 use weir_operators::data::Cell;
 
+use crate::format::simd::window;
 use crate::format::{Format, number};
 
 /// How a file writes its cells.
@@ -33,10 +34,19 @@ impl Dialect {
                     return number;
                 }
             }
-            Some(_) if !self.padded && is_plain_text(raw.as_bytes()) => return Cell::Str(raw),
+            Some(_) if self.is_plain_text(u64::from_le_bytes(window(ahead, 0))) => return Cell::Str(raw),
             Some(_) => {}
         }
         self.unusual(raw, scratch)
+    }
+
+    /// Whether a cell is surely text as it stands, given its first eight bytes with the first lowest. A date is.
+    #[inline(always)]
+    pub(super) fn is_plain_text(self, head: u64) -> bool {
+        let (first, lower) = (head as u8, head as u32 | 0x2020_2020);
+        let is_boolean = (lower == u32::from_le_bytes(*b"true")) | (lower == u32::from_le_bytes(*b"fals"));
+        let is_date = head & 0xff_f0f0_f0f0 == u64::from_le_bytes(*b"0000-\0\0\0");
+        !self.padded & ((first == b'/') | (first >= b':') & !is_boolean | is_date)
     }
 
     #[inline(never)]
@@ -101,12 +111,6 @@ impl Dialect {
             _ => None,
         }
     }
-}
-
-/// Whether a cell that is not padded is surely text as it stands.
-#[inline(always)]
-pub(super) fn is_plain_text(raw: &[u8]) -> bool {
-    matches!(raw, [b'/' | b':'.., ..]) && boolean(raw).is_none()
 }
 
 #[inline(always)]

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use weir_operators::data::{Cell, Column, ColumnBuilder, Name, Records};
 
-use super::cell::is_plain_text;
-use super::header::Header;
-use super::scan;
-use crate::format::simd::{count_lines, window};
+use super::{Dialect, Header, scan};
+use crate::format::cells::Cells;
+use crate::format::simd::count_lines;
 use crate::format::split::{Flaws, NOT_UTF8, Piece, text_of};
-use crate::format::{BadRow, Chunk, Wanted, number};
+use crate::format::{BadRow, Chunk, Wanted};
 
 /// The rows of a piece, cut into cells that have not been read.
 #[derive(Debug)]
@@ -22,11 +21,14 @@ struct Rows {
     starts: Vec<u32>,
     /// For each row, the index in `starts` of its first cell.
     firsts: Vec<u32>,
+    /// Whether there is any quote.
+    quoted: bool,
 }
 
-pub(super) fn decode(piece: Piece, header: Arc<Header>, wanted: &Wanted) -> Chunk {
+pub(in crate::format) fn decode(piece: Piece, header: Arc<Header>, wanted: &Wanted) -> Chunk {
     let (starts, broken) = scan::cells(&piece.bytes, header.dialect.separator);
-    let mut rows = Rows { header: header.clone(), bytes: piece.bytes, starts, firsts: Vec::new() };
+    let quoted = memchr::memchr(b'"', &piece.bytes).is_some();
+    let mut rows = Rows { header: header.clone(), bytes: piece.bytes, starts, firsts: Vec::new(), quoted };
     let (text, flaws) = text_of(&rows.bytes);
     let (mut lines, mut bad) = (Vec::new(), Vec::new());
     let plain = broken.is_empty() && flaws.is_empty() && !header.dialect.may_mix_marks(&rows.bytes);
@@ -34,7 +36,7 @@ pub(super) fn decode(piece: Piece, header: Arc<Header>, wanted: &Wanted) -> Chun
         true => (0..piece.lines as u32).map(|row| row * header.names.len() as u32).collect(),
         false => rows.sift(piece.first_line, &broken, flaws, &mut lines, &mut bad),
     };
-    let column = |name: &str| Some(rows.column(&text, 0, &rows.firsts, wanted.position(&header.names, name)?));
+    let column = |name: &str| rows.field(&text, 0, wanted.position(&header.names, name)?).column(&rows.firsts);
     let columns = wanted.needs.fields.iter().map(|name| column(name));
     let chunk = Chunk::new(wanted, rows.firsts.len(), piece.first_line, columns);
     let sample = if chunk.present.len() < wanted.needs.fields.len() { header.names.clone() } else { Vec::new() };
@@ -102,87 +104,71 @@ impl Rows {
         (text_of(&self.bytes[start..end]).0, start)
     }
 
-    /// Gives the start and end of a column's cell, for the first cell of any row.
-    #[inline(always)]
-    fn spans(&self, column: usize) -> impl Fn(u32) -> Range<usize> + Copy {
-        let (starts, bytes, is_last) =
-            (self.starts.get(column..).unwrap_or_default(), &*self.bytes, column + 1 == self.header.names.len());
-        move |first| {
-            let (end, start) = (starts[first as usize + 1] as usize - 1, starts[first as usize] as usize);
-            start..end - usize::from(is_last && bytes[start..end].ends_with(b"\r"))
-        }
-    }
-
-    /// The value of a row's cell. `text` is the piece from the offset `base` on.
-    #[inline(always)]
-    fn cell<'a>(&self, text: &'a str, base: usize, first: u32, column: usize, scratch: &'a mut String) -> Cell<'a> {
-        let Range { start, end } = self.spans(column)(first);
-        let raw = &text[start - base..end - base];
-        if !self.header.text[column] {
-            return self.header.dialect.typed(raw, &self.bytes[start..], scratch);
-        }
-        Some(self.header.dialect.text(raw, scratch)).filter(|text| !text.is_empty()).map_or(Cell::Null, Cell::Str)
-    }
-
-    /// Reads a column of some rows. After each cell, those that are of the same plain kind are read in a loop for that kind alone.
-    fn column(&self, text: &str, base: usize, firsts: &[u32], column: usize) -> Column {
-        let (mut builder, mut scratch) = (ColumnBuilder::with_capacity(firsts.len()), String::new());
-        while let Some((&first, later)) = firsts[builder.len()..].split_first() {
-            builder.push(self.cell(text, base, first, column, &mut scratch));
-            let cells = later.iter().copied().map(self.spans(column));
-            match &mut builder {
-                ColumnBuilder::Int(items) => {
-                    numbers(&self.bytes, cells, items, |cell| if let Cell::Int(int) = cell { Some(int) } else { None })
-                }
-                ColumnBuilder::Float(items) => {
-                    numbers(
-                        &self.bytes,
-                        cells,
-                        items,
-                        |cell| if let Cell::Float(float) = cell { Some(float) } else { None },
-                    )
-                }
-                ColumnBuilder::Str(all, spans) if !self.header.dialect.padded => words(&self.bytes, cells, all, spans),
-                _ => {}
-            }
-        }
-        builder.finish()
+    /// The cells of a column. `text` is the piece from the offset `base` on.
+    fn field<'a>(&'a self, text: &'a str, base: usize, column: usize) -> Field<'a> {
+        let Rows { header, bytes, starts, quoted, .. } = self;
+        let (is_text, is_last) = (header.text[column], column + 1 == header.names.len());
+        let starts = starts.get(column..).unwrap_or_default();
+        Field { dialect: header.dialect, bytes, text, base, starts, is_text, is_last, quoted: *quoted }
     }
 }
 
-/// Adds cells for as long as they are plain numbers of the `kind`.
-#[inline(never)]
-fn numbers<T>(
-    bytes: &[u8],
-    cells: impl Iterator<Item = Range<usize>>,
-    items: &mut Vec<T>,
-    kind: impl Fn(Cell<'_>) -> Option<T>,
-) {
-    for cell in cells {
-        match number::plain(bytes, cell.start).filter(|(_, end)| *end == cell.end).and_then(|(number, _)| kind(number))
-        {
-            Some(number) => items.push(number),
-            None => return,
+/// The cells of one column. A row is named by its first cell.
+struct Field<'a> {
+    dialect: Dialect,
+    bytes: &'a [u8],
+    /// The same as `bytes`, from the offset `base` on.
+    text: &'a str,
+    base: usize,
+    /// The offsets of the cells, from the column's first on.
+    starts: &'a [u32],
+    is_text: bool,
+    is_last: bool,
+    quoted: bool,
+}
+
+impl<'a> Field<'a> {
+    /// Where a row's cell is, with its quotes.
+    #[inline(always)]
+    fn raw(&self, row: u32) -> Range<usize> {
+        let (end, start) = (self.starts[row as usize + 1] as usize - 1, self.starts[row as usize] as usize);
+        start..end - usize::from(self.is_last && self.bytes[start..end].ends_with(b"\r"))
+    }
+
+    #[inline(always)]
+    fn cell(&self, row: u32, scratch: &'a mut String) -> Cell<'a> {
+        let Range { start, end } = self.raw(row);
+        let raw = &self.text[start - self.base..end - self.base];
+        if !self.is_text {
+            return self.dialect.typed(raw, &self.bytes[start..], scratch);
         }
+        Some(self.dialect.text(raw, scratch)).filter(|text| !text.is_empty()).map_or(Cell::Null, Cell::Str)
     }
 }
 
-/// Adds cells for as long as they are plain text.
-#[inline(never)]
-fn words(bytes: &[u8], cells: impl Iterator<Item = Range<usize>>, text: &mut String, spans: &mut Vec<(u32, u32)>) {
-    let (mut more, mut end) = (Vec::new(), text.len() as u32);
-    for cell in cells.take_while(|cell| is_plain_text(&bytes[cell.clone()])) {
-        // A copy of a fixed length is a single instruction.
-        let length = more.len() + cell.len();
-        more.extend_from_slice(&window::<16>(bytes, cell.start));
-        if cell.len() > 16 {
-            more.extend_from_slice(&bytes[cell.start + 16..cell.end]);
-        }
-        more.truncate(length);
-        spans.push((end, end + cell.len() as u32));
-        end += cell.len() as u32;
+impl Cells for Field<'_> {
+    #[inline(always)]
+    fn bytes(&self) -> &[u8] {
+        self.bytes
     }
-    text.push_str(&text_of(&more).0);
+
+    #[inline(always)]
+    fn span(&self, row: u32) -> Range<usize> {
+        let raw = self.raw(row);
+        let quotes = usize::from(self.quoted && self.bytes[raw.start] == b'"');
+        raw.start + quotes..raw.end.saturating_sub(quotes)
+    }
+
+    #[inline(always)]
+    fn is_word(&self, head: u64) -> bool {
+        self.dialect.is_plain_text(head) | self.is_text & !self.dialect.padded & (head as u8 != b'\'')
+    }
+
+    #[inline]
+    fn add(&self, row: u32, column: &mut ColumnBuilder) -> Option<()> {
+        column.push(self.cell(row, &mut String::new()));
+        Some(())
+    }
 }
 
 impl Records for Rows {
@@ -190,7 +176,7 @@ impl Records for Rows {
         let (first, names, mut scratch) = (self.firsts[record], &self.header.names, String::new());
         let (text, start) = self.text(first, first);
         for (column, name) in names.iter().enumerate() {
-            field(name, self.cell(&text, start, first, column, &mut scratch));
+            field(name, self.field(&text, start, column).cell(first, &mut scratch));
         }
     }
 
@@ -207,8 +193,7 @@ impl Records for Rows {
         let place = |(hint, name)| {
             if known.get(hint) == Some(name) { Some(hint) } else { known.iter().position(|known| known == name) }
         };
-        let column =
-            |place: Option<usize>| place.map_or(Column::NULL, |place| self.column(&text, base, &firsts, place));
-        names.iter().enumerate().map(place).map(column).collect()
+        let column = |place: Option<usize>| self.field(&text, base, place?).column(&firsts);
+        names.iter().enumerate().map(place).map(|place| column(place).unwrap_or(Column::NULL)).collect()
     }
 }

@@ -15,14 +15,14 @@ const LONGEST_TITLE: usize = 5;
 
 /// What the start of a file says about its rows.
 #[derive(Debug)]
-pub(super) struct Header {
+pub(in crate::format) struct Header {
     pub(super) dialect: Dialect,
     /// The name of each column. None is empty, and none repeats.
     pub(super) names: Vec<Name>,
     /// For each column, whether it stays text.
     pub(super) text: Vec<bool>,
     /// Whether lines end in a carriage return alone.
-    pub(super) lone_returns: bool,
+    lone_returns: bool,
 }
 
 /// One of the first records of a file.
@@ -127,7 +127,7 @@ fn column_names(cells: Vec<String>, wanted: &Wanted) -> (Vec<Name>, bool) {
     }
 }
 
-pub(super) fn returns_to_line_feeds(bytes: &mut [u8]) {
+fn returns_to_line_feeds(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = if *byte == b'\r' { b'\n' } else { *byte });
 }
 
@@ -157,9 +157,21 @@ impl Heading {
 }
 
 impl Header {
+    /// How many of `bytes`, which start with a record, are whole records.
+    pub(in crate::format) fn whole_records(&self, bytes: &mut [u8], ended: bool) -> usize {
+        if self.lone_returns {
+            returns_to_line_feeds(bytes);
+        }
+        whole_records(bytes, self.dialect.separator, ended)
+    }
+
     /// Takes the header off an input. It comes with a piece that holds no rows, unless the first line turns out to be
     /// one. An empty input has neither.
-    pub(super) fn read(splitter: &mut Splitter, format: Format, wanted: &Wanted) -> io::Result<Option<(Header, Cut)>> {
+    pub(in crate::format) fn read(
+        splitter: &mut Splitter,
+        format: Format,
+        wanted: &Wanted,
+    ) -> io::Result<Option<(Header, Cut)>> {
         let (mut found, mut lone_returns) = (None, false);
         let cut = splitter.next(|bytes, ended| {
             let line_end = memchr::memchr2(b'\r', b'\n', bytes).map(|end| &bytes[end..]);

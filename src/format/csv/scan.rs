@@ -5,9 +5,10 @@
 //! opened, so that one stray quote costs one row. [`record`] says this byte by byte; [`regular`] says it 64 bytes at a
 //! time for as long as every quote opens, closes or doubles.
 
+use fearless_simd::{Level, Simd, dispatch};
 use memchr::memchr;
 
-use crate::format::simd::{matches, window};
+use crate::format::simd::{Marks, block, matches};
 
 /// How a record ends: after the line end at this offset less one.
 pub(super) enum End {
@@ -53,30 +54,32 @@ fn after_closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     }
 }
 
-/// Calls `ends` with the offset of each block from `from` on and a bit for each separator or line end outside quotes,
-/// up to the first irregular quote. Returns the offset after the last whole record.
+/// Adds to `starts` the offset after each separator or line end outside quotes, from `from` up to the first irregular
+/// quote. Returns the offset after the last whole record.
 #[inline(always)]
-fn regular(bytes: &[u8], from: usize, separator: u8, mut ends: impl FnMut(usize, u64)) -> usize {
+fn regular(simd: impl Simd, bytes: &[u8], from: usize, separator: u8, mut starts: Option<&mut Marks>) -> usize {
     // What one block leaves to the next: all ones inside quotes; whether a quote may open; whether one just closed.
     let (mut quoted, mut may_open, mut closed) = (0_u64, 1, 0);
     let mut whole = from;
     for at in (from..bytes.len()).step_by(64) {
-        let block = window(bytes, at);
-        let (quotes, mut lines) = (matches(&block, b'"'), matches(&block, b'\n'));
-        let mut cells = matches(&block, separator) | lines;
+        let block = block(simd, bytes, at);
+        let (quotes, mut lines) = (matches(block, b'"'), matches(block, b'\n'));
+        let mut cells = matches(block, separator) | lines;
         let mut irregular = 0;
         if quotes | quoted | closed != 0 {
             let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ quoted;
             let (opening, closing) = (quotes & inside, quotes & !inside);
             let line_follows = lines >> 1 | u64::from(bytes.get(at + 64) == Some(&b'\n')) << 63;
-            let may_follow = cells | quotes | matches(&block, b'\r') & line_follows;
+            let may_follow = cells | quotes | matches(block, b'\r') & line_follows;
             irregular = opening & !((cells | closing) << 1 | may_open | closed) | (closing << 1 | closed) & !may_follow;
             let counted = !inside & irregular.wrapping_sub(1) & !irregular;
             (cells, lines) = (cells & counted, lines & counted);
             (quoted, closed) = (((inside as i64) >> 63) as u64, closing >> 63);
         }
         may_open = cells >> 63;
-        ends(at, cells);
+        if let Some(starts) = &mut starts {
+            starts.add(simd, at + 1, cells);
+        }
         whole = if lines == 0 { whole } else { at + 64 - lines.leading_zeros() as usize };
         if irregular != 0 {
             break;
@@ -90,7 +93,7 @@ pub(super) fn whole_records(bytes: &[u8], separator: u8, ended: bool) -> usize {
     let plain = memchr(b'"', bytes).unwrap_or(bytes.len());
     let mut whole = memchr::memrchr(b'\n', &bytes[..plain]).map_or(0, |last| last + 1);
     loop {
-        whole = regular(bytes, whole, separator, |_, _| {});
+        whole = dispatch!(Level::new(), simd => regular(simd, bytes, whole, separator, None));
         match record(bytes, whole, separator, ended, |_| {}) {
             Some(End::Sound(end) | End::Broken(end)) => whole = end,
             None => return whole,
@@ -101,35 +104,23 @@ pub(super) fn whole_records(bytes: &[u8], separator: u8, ended: bool) -> usize {
 /// The offset of every cell of some whole records, then that of their end; and the offsets of the broken records,
 /// each of which counts as one cell.
 pub(super) fn cells(bytes: &[u8], separator: u8) -> (Vec<u32>, Vec<u32>) {
-    /// Writing this many offsets whether or not they are there leaves one branch a block, which predicts well.
-    const AT_ONCE: usize = 12;
-    let (mut starts, mut broken, mut whole) = (Vec::with_capacity(bytes.len() / 5), Vec::new(), 0);
+    let (mut starts, mut broken, mut whole) = (Marks::with_capacity(bytes.len() / 5), Vec::new(), 0);
     starts.push(0);
     loop {
-        whole = regular(bytes, whole, separator, |at, mut ends| {
-            let count = starts.len() + ends.count_ones() as usize;
-            while ends != 0 {
-                starts.extend((0..AT_ONCE).map(|_| {
-                    let start = at as u32 + 1 + (ends | 1 << 63).trailing_zeros();
-                    ends &= ends.wrapping_sub(1);
-                    start
-                }));
-            }
-            starts.truncate(count);
-        });
-        while starts.pop_if(|start| *start as usize > whole).is_some() {}
-        let count = starts.len();
-        match record(bytes, whole, separator, true, |start| starts.push(start as u32)) {
+        whole = dispatch!(Level::new(), simd => regular(simd, bytes, whole, separator, Some(&mut starts)));
+        starts.cut(whole);
+        let count = starts.len;
+        match record(bytes, whole, separator, true, |start| starts.push(start)) {
             Some(End::Sound(end)) => whole = end,
             Some(End::Broken(end)) => {
-                starts.truncate(count);
-                starts.push(end as u32);
+                starts.len = count;
+                starts.push(end);
                 broken.push(whole as u32);
                 whole = end;
             }
             None => {
-                starts.truncate(count);
-                return (starts, broken);
+                starts.len = count;
+                return (starts.finish(), broken);
             }
         }
     }

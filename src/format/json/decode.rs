@@ -7,7 +7,7 @@ use weir_operators::data::Value;
 use super::document::value_end;
 use super::records::Objects;
 use super::select::Selector;
-use super::{Scanner, parse_json};
+use super::{Scanner, layout, parse_json};
 use crate::format::simd::count_lines;
 use crate::format::split::{NOT_UTF8, Piece, text_of};
 use crate::format::{BadRow, Chunk, Wanted};
@@ -21,6 +21,12 @@ pub(in crate::format) fn decode_lines(piece: Piece, wanted: &Wanted) -> Chunk {
 pub(super) fn decode(piece: Piece, wanted: &Wanted, multiline: bool) -> Chunk {
     let (bytes, expected) = (&piece.bytes, piece.lines as usize);
     let (text, mut flaws) = text_of(bytes);
+    if let Some((columns, spans)) =
+        (!multiline && flaws.is_empty()).then(|| layout::decode(&text, expected, wanted)).flatten()
+    {
+        let objects = Objects { bytes: Arc::new(piece.bytes), spans, unusual: Vec::new() };
+        return Chunk::new(wanted, expected, piece.first_line, columns).with_records(wanted, objects);
+    }
     let mut scanner = Scanner::new(&text, multiline);
     let mut selector = Selector::new(wanted.needs.fields.iter(), wanted.any_case, expected);
     let (mut spans, mut lines) = (Vec::with_capacity(expected), Vec::with_capacity(expected));

@@ -5,6 +5,7 @@
 
 mod decode;
 mod document;
+mod layout;
 mod records;
 mod scan;
 mod select;

@@ -5,7 +5,7 @@
 
 mod arrays;
 mod columns;
-mod shared;
+mod pages;
 
 use std::collections::VecDeque;
 use std::io;
@@ -25,9 +25,9 @@ use parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
 use weir_operators::data::{Cell, Column, Name, Records};
 
 pub(super) use self::arrays::Kind;
-use self::shared::SharedFile;
 use super::chunk::{look_up, reaches, same_name};
 use super::reader::Jobs;
+use super::shared::SharedFile;
 use super::source::Source;
 use super::{BadRow, Chunk, Job, Wanted, invalid};
 
@@ -58,7 +58,7 @@ pub(super) fn jobs(mut source: Source, wanted: Arc<Wanted>) -> Jobs {
     let mut jobs: Option<Box<dyn Iterator<Item = Job> + Send>> = None;
     Box::new(move || {
         if jobs.is_none() {
-            let input = Input::open(SharedFile::new(source.seekable()?)?, wanted.clone())?;
+            let input = Input::open(source.seekable()?, wanted.clone())?;
             jobs = Some(Box::new(Arc::new(input).jobs(source.size.unwrap_or(0))));
         }
         Ok(jobs.as_mut().and_then(Iterator::next))

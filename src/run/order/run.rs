@@ -53,6 +53,11 @@ impl Run {
         Run { times, items: Items::Entries(entries.into_iter().map(|(_, entry)| entry).collect()), unsorted, stored }
     }
 
+    /// The events, if that is what it holds.
+    pub fn events_mut(&mut self) -> Option<&mut Part> {
+        if let Items::Events(part) = &mut self.items { Some(part) } else { None }
+    }
+
     /// The line of an item.
     pub(super) fn line(&self, item: usize) -> u64 {
         match &self.items {
