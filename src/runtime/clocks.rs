@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use weir_operators::control::Setting;
-use weir_operators::data::{Clock, Epoch, Name};
+use weir_operators::data::{Buffer, Clock, Epoch, Name, ascends};
 use weir_operators::port::Term;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -16,7 +16,7 @@ struct Dial {
     /// The time before the open epoch.
     before: i64,
     /// The time at each position of the open epoch, as far as the last one at which it moved.
-    ticks: Vec<i64>,
+    ticks: Buffer<i64>,
     /// For each time, the groups of settings that are due then, in the order in which they were scheduled.
     schedule: BTreeMap<i64, Vec<Vec<Setting>>>,
     /// The time for changes that have none of their own.
@@ -25,7 +25,7 @@ struct Dial {
 
 impl Dial {
     fn new(app: Name) -> Dial {
-        Dial { app, before: Clock::UNSET, ticks: Vec::new(), schedule: BTreeMap::new(), date: Clock::UNSET }
+        Dial { app, before: Clock::UNSET, ticks: Buffer::default(), schedule: BTreeMap::new(), date: Clock::UNSET }
     }
 
     fn now(&self) -> i64 {
@@ -33,12 +33,12 @@ impl Dial {
     }
 
     fn close(&mut self, epoch: &Epoch) -> Clock {
-        let now = self.now();
-        if !self.ticks.is_empty() {
-            self.ticks.resize((epoch.positions.end - epoch.positions.start) as usize, now);
+        let (now, len) = (self.now(), (epoch.positions.end - epoch.positions.start) as usize);
+        if (1..len).contains(&self.ticks.len()) {
+            self.ticks.edit(|ticks| ticks.resize(len, now));
         }
         let (before, ticks) = (std::mem::replace(&mut self.before, now), std::mem::take(&mut self.ticks));
-        Clock { first: epoch.positions.start, before, ticks: ticks.into() }
+        Clock { first: epoch.positions.start, before, ticks }
     }
 }
 
@@ -129,14 +129,19 @@ impl Clocks {
     }
 
     /// Moves a clock to each of `times` in turn, at the positions from `offset` within the open epoch.
-    pub fn tick(&mut self, clock: usize, offset: usize, times: &[i64]) {
+    pub fn tick(&mut self, clock: usize, offset: usize, times: Buffer<i64>) {
         let dial = &mut self.0[clock];
         let mut now = dial.now();
-        dial.ticks.resize(offset, now);
-        dial.ticks.extend(times.iter().map(|&time| {
-            now = now.max(time);
-            now
-        }));
+        if offset == 0 && times.first() >= Some(&now) && ascends(&times) {
+            return dial.ticks = times;
+        }
+        dial.ticks.edit(|ticks| {
+            ticks.resize(offset, now);
+            ticks.extend(times.iter().map(|&time| {
+                now = now.max(time);
+                now
+            }));
+        });
     }
 
     /// Gives a finished epoch its clocks.

@@ -57,7 +57,7 @@ impl Runtime {
             }
             let first = self.take_positions(run.len());
             let offset = (first - self.open.epoch.positions.start) as usize;
-            times.iter().for_each(|(clock, times)| self.clocks.tick(*clock, offset, &times[run.clone()]));
+            times.iter().for_each(|(clock, times)| self.clocks.tick(*clock, offset, times.slice(run.clone())));
             self.staged.played = run.end;
             self.staged.runs.push((run, first));
         }

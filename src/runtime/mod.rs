@@ -230,7 +230,7 @@ impl Runtime {
         while self.clocks.is_before(clock, time) {
             let (step, due) = self.clocks.take_due(clock, time);
             let offset = self.take_positions(1) - self.open.epoch.positions.start;
-            self.clocks.tick(clock, offset as usize, &[step]);
+            self.clocks.tick(clock, offset as usize, vec![step].into());
             due.into_iter().try_for_each(|settings| self.set_due(settings))?;
         }
         Ok(())

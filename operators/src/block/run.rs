@@ -165,7 +165,7 @@ impl<B: Block> Logic for Runner<B> {
             parameters: if self.varies { parameters.clone() } else { Vec::new() },
             results: self.wiring.fields().collect(),
             retunes: self.varies && *timed,
-            starts_itself: false,
+            ..Setup::default()
         }
     }
 

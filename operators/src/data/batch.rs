@@ -229,13 +229,15 @@ impl Batch {
 
     /// The given rows, in that order.
     pub fn take(&self, rows: &[u32]) -> Batch {
+        let keys = self.keys.take(rows);
+        let take = |column: &Column| if column.is_clone_of(&self.keys) { keys.clone() } else { column.take(rows) };
         Batch {
             positions: self.positions.take(rows),
             paths: self.paths.take(rows),
             grouped: self.grouped.take(rows),
             instances: self.instances.take(rows),
-            keys: self.keys.take(rows),
-            fields: self.fields.iter().map(|(name, column)| (name.clone(), column.take(rows))).collect(),
+            fields: self.fields.iter().map(|(name, column)| (name.clone(), take(column))).collect(),
+            keys,
             rest: self.rest.as_ref().map(|rest| rest.take(rows)),
         }
     }

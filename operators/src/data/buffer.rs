@@ -19,6 +19,15 @@ impl<T: Clone> Buffer<T> {
         Buffer { items: self.items.clone(), range: self.range.start + range.start..self.range.start + range.end }
     }
 
+    /// Changes the items, in a copy if they are shared.
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Vec<T>)) {
+        if self.range.len() < self.items.len() {
+            *self = self.to_vec().into();
+        }
+        edit(Arc::make_mut(&mut self.items));
+        self.range = 0..self.items.len();
+    }
+
     /// The items at `rows`, in that order.
     pub fn take(&self, rows: &[u32]) -> Self {
         let items = &**self;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Buffer, Cell, Name, Value, wire};
+use super::{Buffer, Cell, Name, Value, rows_where, wire};
 
 /// The values of one field over the rows of a batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,7 +78,43 @@ impl<'de> Deserialize<'de> for Strings {
     }
 }
 
+/// A column as a loop over its rows reads it best: numbers need no look at the storage under them.
+#[derive(Clone, Copy)]
+pub enum Cells<'a> {
+    /// Integers.
+    Int(&'a [i64]),
+    /// Floats.
+    Float(&'a [f64]),
+    /// One value for all.
+    Same(Cell<'a>),
+    /// Any other column.
+    Other(&'a Column),
+}
+
+impl<'a> Cells<'a> {
+    /// The value of a row.
+    #[inline(always)]
+    pub fn get(self, row: usize) -> Cell<'a> {
+        match self {
+            Cells::Int(items) => Cell::Int(items[row]),
+            Cells::Float(items) => Cell::Float(items[row]),
+            Cells::Same(cell) => cell,
+            Cells::Other(column) => column.cell(row),
+        }
+    }
+}
+
 impl Column {
+    /// Readies the column for a loop over its rows.
+    pub fn cells(&self) -> Cells<'_> {
+        match self {
+            Column::Int(items) => Cells::Int(items),
+            Column::Float(items) => Cells::Float(items),
+            Column::Same(value) => Cells::Same(value.cell()),
+            _ => Cells::Other(self),
+        }
+    }
+
     /// Null in every row.
     pub const NULL: Column = Column::Same(Value::Null);
 
@@ -143,20 +179,19 @@ impl Column {
 
     /// The rows, out of `len`, that hold `true`.
     pub fn true_rows(&self, len: usize) -> Vec<u32> {
-        let Column::Bool(flags) = self else {
-            return (0..len as u32).filter(|&row| self.cell(row as usize).is_true()).collect();
-        };
-        // Writing every candidate and moving on only after a hit leaves no branch to mispredict.
-        let mut rows = vec![0; len + 1];
-        let mut count = 0;
-        for (block, flags) in flags.chunks(16).enumerate().filter(|(_, flags)| *flags != [false; 16]) {
-            for (offset, &flag) in flags.iter().enumerate() {
-                rows[count] = (block * 16 + offset) as u32;
-                count += usize::from(flag);
-            }
+        match self {
+            Column::Bool(flags) => rows_where(flags, |flag| flag),
+            _ => (0..len as u32).filter(|&row| self.cell(row as usize).is_true()).collect(),
         }
-        rows.truncate(count);
-        rows
+    }
+
+    /// Whether the two are clones of one column of strings or integers.
+    pub(super) fn is_clone_of(&self, other: &Column) -> bool {
+        match (self, other) {
+            (Column::Str(a), Column::Str(b)) => Arc::ptr_eq(&a.text, &b.text) && std::ptr::eq(&*a.spans, &*b.spans),
+            (Column::Int(a), Column::Int(b)) => std::ptr::eq(&**a, &**b),
+            _ => false,
+        }
     }
 }
 

@@ -101,6 +101,13 @@ impl Clock {
         self.ticks.get((position - self.first) as usize).copied().unwrap_or(self.before)
     }
 
+    /// Brings the times at a few positions into the cache, all at once. Many need no help.
+    pub fn fetch(&self, positions: &[u64]) {
+        if 8 * positions.len() < self.ticks.len() {
+            std::hint::black_box(positions.iter().fold(0, |bits, &position| bits ^ self.at(position)));
+        }
+    }
+
     /// The time at the end of the epoch.
     pub fn last(&self) -> i64 {
         self.ticks.last().copied().unwrap_or(self.before)

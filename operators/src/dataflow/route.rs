@@ -1,6 +1,6 @@
 //! Where rows go when they leave a node.
 
-use crate::data::{Batch, Cell, Column, Each, Epoch, Name, Path, Rejection, Row, key_hash, owner};
+use crate::data::{Batch, Cell, Column, Each, Epoch, Name, Path, Rejection, Row, key_hash, owner, rows_where};
 use crate::operator::Effects;
 use crate::plan::{Edge, Node, Role, Route};
 
@@ -20,21 +20,34 @@ pub(super) fn divide(batch: Batch, route: &Route, peers: usize) -> Vec<(usize, B
         return vec![(0, batch)];
     }
     let keys = if let Route::ByField(field) = route { batch.column(field) } else { batch.keys.clone() };
-    let workers: Vec<usize> = match (route, &batch.instances, &keys) {
+    let workers: Vec<u32> = match (route, &batch.instances, &keys) {
         (_, &Each::Same(instance), Column::Same(key)) => {
             return vec![(worker_of_key(route, instance, key.cell(), peers), batch)];
         }
         (Route::ByKey, &Each::Same(instance), Column::Str(keys)) => {
-            keys.iter().map(|key| owner(key_hash(instance, Cell::Str(key)), peers)).collect()
+            keys.key_hashes(instance).map(|hash| owner(hash, peers) as u32).collect()
         }
-        (_, instances, _) => {
-            (0..batch.len()).map(|row| worker_of_key(route, *instances.get(row), keys.cell(row), peers)).collect()
+        (Route::ByKey, &Each::Same(instance), Column::Int(keys)) => {
+            keys.iter().map(|&key| owner(key_hash(instance, Cell::Int(key)), peers) as u32).collect()
         }
+        (_, instances, _) => (0..batch.len())
+            .map(|row| worker_of_key(route, *instances.get(row), keys.cell(row), peers) as u32)
+            .collect(),
     };
-    let mut shares: Vec<Vec<u32>> = (0..peers).map(|_| Vec::with_capacity(2 * batch.len() / peers)).collect();
-    workers.into_iter().zip(0..).for_each(|(worker, row)| shares[worker].push(row));
-    let shares = shares.iter().enumerate().filter(|(_, rows)| !rows.is_empty());
-    shares.map(|(worker, rows)| (worker, batch.clone().keep(rows))).collect()
+    let shares = shares(&workers, peers).into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
+    shares.map(|(worker, rows)| (worker, batch.clone().keep(&rows))).collect()
+}
+
+/// The rows of each worker, given the worker of each row.
+fn shares(workers: &[u32], peers: usize) -> Vec<Vec<u32>> {
+    /// Up to so many, a quick pass for each is faster than one that deals the rows out.
+    const FEW_PEERS: usize = 8;
+    if peers <= FEW_PEERS {
+        return (0..peers as u32).map(|peer| rows_where(workers, |worker| worker == peer)).collect();
+    }
+    let mut shares: Vec<Vec<u32>> = (0..peers).map(|_| Vec::with_capacity(2 * workers.len() / peers)).collect();
+    workers.iter().zip(0..).for_each(|(&worker, row)| shares[worker as usize].push(row));
+    shares
 }
 
 /// Sends the rows and rejections of `effects` along the edges of `node`, and leaves its changes.

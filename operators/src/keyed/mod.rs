@@ -13,6 +13,8 @@ mod short;
 mod table;
 mod timers;
 
+use std::ops::Range;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -20,7 +22,7 @@ pub use activation::Activation;
 pub use run::Keyed;
 pub use table::States;
 
-use crate::data::{Batch, Column, ColumnBuilder, Name, Stamp, StampRef};
+use crate::data::{Batch, Clock, Column, ColumnBuilder, Name, Stamp, StampRef};
 use crate::expr::Expr;
 use crate::operator::Context;
 
@@ -39,6 +41,12 @@ pub trait Logic: 'static {
     /// as many of a batch's first rows as it likes and returns their results; [`Logic::row`] gets the others.
     fn leading_rows(&mut self, _arguments: &[Column], _states: States<'_, Self::State>) -> Option<ColumnBuilder> {
         None
+    }
+
+    /// A quicker way for rows that only add to the state of their key: they put nothing out, read no parameter and move
+    /// no deadline. It handles as many of the first `rows` as are such, and says how many; [`Logic::row`] gets the next.
+    fn quiet_rows(&mut self, _rows: Quiet<'_>, _states: States<'_, Self::State>) -> usize {
+        0
     }
 
     /// When the key next wants [`Logic::timer`]. It is asked after every activation, and again for every key at the
@@ -84,6 +92,26 @@ pub trait Logic: 'static {
     }
 }
 
+/// Rows of the first port, with no deadline or change among them.
+pub struct Quiet<'a> {
+    /// Their indexes in their batch.
+    pub rows: Range<usize>,
+    /// The values of [`Setup::arguments`] for the whole batch.
+    pub arguments: &'a [Column],
+    positions: &'a [u64],
+    clock: &'a Clock,
+}
+
+impl Quiet<'_> {
+    /// The index of each row, and the time on the clock there, which may be [`Clock::UNSET`].
+    #[inline(always)]
+    pub fn times(&self) -> impl Iterator<Item = (usize, i64)> {
+        let (ticks, first, before) = (&*self.clock.ticks, self.clock.first, self.clock.before);
+        let time = move |&position: &u64| ticks.get((position - first) as usize).copied().unwrap_or(before);
+        self.rows.clone().zip(self.positions[self.rows.clone()].iter().map(time))
+    }
+}
+
 /// What a [`Logic`] wants of the facility.
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
@@ -97,6 +125,8 @@ pub struct Setup {
     pub results: Vec<Name>,
     /// Whether every key must hear of a change to the parameters at once, which costs a visit to each.
     pub retunes: bool,
+    /// Whether [`Logic::quiet_rows`] is to be tried.
+    pub has_quiet_rows: bool,
     /// Whether the state of the null key exists before any row, so that it can ask for a deadline.
     pub starts_itself: bool,
 }

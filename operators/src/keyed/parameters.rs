@@ -49,6 +49,10 @@ impl Parameters {
         }
     }
 
+    pub fn reads_no_field(&self) -> bool {
+        self.fields.is_empty()
+    }
+
     /// Keeps, in `scope`, the fields of a row that the parameters read.
     #[inline]
     pub fn remember(&mut self, scope: &mut Option<Box<Row>>, batch: &Batch, row: usize) {

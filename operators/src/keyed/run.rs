@@ -9,8 +9,8 @@ use super::output::Output;
 use super::parameters::{Parameters, changed_scopes, next_change};
 use super::table::{States, Table};
 use super::timers::Timers;
-use super::{Logic, Setup};
-use crate::data::{Batch, Cell, Column, Path, Row, Stamp, StampRef, Value};
+use super::{Logic, Quiet, Setup};
+use crate::data::{Batch, Cell, Column, Each, Path, Row, Stamp, StampRef, Value};
 use crate::dataflow::{SavedKey, SavedState, worker_of_key};
 use crate::operator::{Context, Effects, Operator};
 use crate::plan::Placement;
@@ -251,15 +251,35 @@ impl<L: Logic> Keyed<L> {
         {
             handled = pass.output.pass_leading(result);
         }
+        let clock = pass.context.clock;
+        if pass.context.node.clause.needs_clock() {
+            inputs.iter().for_each(|batch| clock.fetch(&batch.positions));
+        }
         for (port, rows) in interleave(inputs) {
-            let rows = rows.start.max(handled)..rows.end;
-            let (batch, arguments) = (&inputs[port], &arguments[port][..]);
-            for (index, &slot) in rows.clone().zip(&slots[port][rows]) {
-                let stamp = batch.stamp(index);
-                if self.rearmed || next.as_ref().is_some_and(|next| next.position <= stamp.position) {
-                    next = self.catch_up(stamp, pass);
+            let (batch, arguments, slots) = (&inputs[port], &arguments[port][..], &slots[port][..]);
+            let positions = &*batch.positions;
+            let may_be_quiet = self.setup.has_quiet_rows
+                && self.parameters.reads_no_field()
+                && matches!(&batch.paths, Each::Same(path) if path.deadline_reached().is_none());
+            // The rows before `calm` come before the next event.
+            let (mut index, mut calm) = (rows.start.max(handled), 0);
+            while index < rows.end {
+                if self.rearmed || index >= calm {
+                    if self.rearmed || next.as_ref().is_some_and(|next| next.position <= positions[index]) {
+                        next = self.catch_up(batch.stamp(index), pass);
+                    }
+                    let near = next.as_ref().filter(|next| next.position <= positions[rows.end - 1]);
+                    calm = near.map_or(rows.end, |next| batch.rows_before(index + 1, next.borrow()).min(rows.end));
                 }
-                self.activate(slot, stamp, Some(Arrival { port, batch, arguments, index }), pass, L::row);
+                if may_be_quiet {
+                    let quiet = Quiet { rows: index..calm, arguments, positions, clock };
+                    index += self.logic.quiet_rows(quiet, States { table: &mut self.table, slots });
+                }
+                if index < calm {
+                    let arrival = Some(Arrival { port, batch, arguments, index });
+                    self.activate(slots[index], batch.stamp(index), arrival, pass, L::row);
+                    index += 1;
+                }
             }
         }
     }

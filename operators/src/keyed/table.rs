@@ -2,9 +2,9 @@
 
 use hashbrown::HashTable;
 
-use super::short::{Packed, Shortcut};
+use super::short::Shortcut;
 use super::timers::Armed;
-use crate::data::{Batch, Cell, Column, Each, Row, Strings, Value, key_hash};
+use crate::data::{Batch, Cell, Column, Each, Packed, Row, Strings, Value, key_hash, rows_where};
 
 /// A table with fewer keys than this is taken to fit in the cache.
 const CACHED_KEYS: usize = 16_384;
@@ -21,8 +21,6 @@ pub(super) struct Slot<S> {
     /// The fields that the parameters read, from the key's latest row.
     pub scope: Option<Box<Row>>,
     pub occupied: bool,
-    /// Whether it is in [`Table::active`].
-    active: bool,
 }
 
 #[derive(Default)]
@@ -34,6 +32,8 @@ pub(super) struct Table<S> {
     vacant: Vec<u32>,
     /// The slots that were used since the last sweep.
     active: Vec<u32>,
+    /// For each slot, whether it is among those.
+    is_active: Vec<bool>,
 }
 
 /// The state for each row of a batch.
@@ -95,21 +95,34 @@ impl<S: Default> Table<S> {
             *slot = self.index.find(spread(tag(hash)), |_| true).map_or(0, |&(slot, _)| slot);
         }
         for slot in likely.map(|slot| &self.slots[slot as usize]) {
-            std::hint::black_box((slot.active, slot.key.is_null(), slot.armed.is_some(), slot.scope.is_some()));
+            std::hint::black_box((slot.occupied, slot.key.is_null(), slot.armed.is_some(), slot.scope.is_some()));
         }
     }
 
+    #[inline(never)]
     fn find_short(&mut self, keys: &Strings) -> Vec<u32> {
+        const UNKNOWN: u32 = u32::MAX;
+        let (text, mut any_unknown) = (keys.text.as_str(), false);
         let mut slots = vec![0; keys.spans.len()];
-        for (row, (slot, packed)) in slots.iter_mut().zip(Packed::each(keys)).enumerate() {
-            if let Some(known) = packed.and_then(|packed| self.shortcut.get(packed)) {
-                *slot = known;
-                self.activate(known);
-            } else {
-                *slot = self.find(0, Cell::Str(keys.get(row)));
-                packed.into_iter().for_each(|packed| self.shortcut.insert(packed, *slot));
-            }
+        for (slot, &span) in slots.iter_mut().zip(keys.spans.iter()) {
+            *slot = Packed::within(text, span).and_then(|packed| self.shortcut.get(packed)).unwrap_or(UNKNOWN);
+            any_unknown |= *slot == UNKNOWN;
         }
+        for row in if any_unknown { rows_where(&slots, |slot| slot == UNKNOWN) } else { Vec::new() } {
+            let key = keys.get(row as usize);
+            let slot = self.find(0, Cell::Str(key));
+            slots[row as usize] = slot;
+            Packed::new(key).into_iter().for_each(|packed| self.shortcut.insert(packed, slot));
+        }
+        // Writing every slot and moving on only after a new one leaves no branch to mispredict.
+        let mut count = self.active.len();
+        self.active.resize(self.slots.len().min(count + slots.len()) + 1, 0);
+        let (active, is_active) = (&mut self.active[..], &mut self.is_active[..]);
+        for &slot in &slots {
+            active[count] = slot;
+            count += usize::from(!std::mem::replace(&mut is_active[slot as usize], true));
+        }
+        self.active.truncate(count);
         slots
     }
 
@@ -141,8 +154,7 @@ impl<S: Default> Table<S> {
     /// Marks a slot for the next sweep.
     #[inline]
     pub fn activate(&mut self, slot: u32) {
-        if !self.slots[slot as usize].active {
-            self.slots[slot as usize].active = true;
+        if !std::mem::replace(&mut self.is_active[slot as usize], true) {
             self.active.push(slot);
         }
     }
@@ -151,7 +163,7 @@ impl<S: Default> Table<S> {
     pub fn sweep(&mut self, mut keep: impl FnMut(&mut S) -> bool) {
         for index in self.active.drain(..) {
             let slot = &mut self.slots[index as usize];
-            slot.active = false;
+            self.is_active[index as usize] = false;
             if !keep(&mut slot.state) {
                 let Slot { instance, key, .. } = std::mem::take(slot);
                 let hash = spread(tag(key_hash(instance, key.cell())));
@@ -168,6 +180,7 @@ impl<S: Default> Table<S> {
     fn insert(&mut self, hash: u64, instance: u32, key: Cell<'_>) -> u32 {
         let index = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(Slot::default());
+            self.is_active.push(false);
             self.slots.len() as u32 - 1
         });
         self.slots[index as usize] = Slot { instance, key: key.to_value(), occupied: true, ..Slot::default() };

@@ -16,9 +16,9 @@ use smallvec::SmallVec;
 
 use super::grid::Grid;
 use super::held::{Held, Keeper, lengths_of};
-use crate::data::{Batch, Clock, Needs, Stamp, StampRef, Value};
+use crate::data::{Batch, Cells, Clock, Column, Needs, Stamp, StampRef, Value};
 use crate::expr::Expr;
-use crate::keyed::{Activation, Deadline, Logic, Setup};
+use crate::keyed::{Activation, Deadline, Logic, Quiet, Setup, States};
 use crate::operator::Context;
 
 /// The most windows that one event may be in.
@@ -145,7 +145,7 @@ impl Aligned {
         });
         pane.held.len += 1;
         match aggregate {
-            Some(_) => pane.held.latest.note(activation),
+            Some(_) => pane.held.latest.note(activation.index()),
             None => pane.held.rows.push(Rc::new(activation.row())),
         }
         for (index, (fold, direct)) in pane.held.folds.iter_mut().zip(&mut pane.direct).enumerate() {
@@ -165,7 +165,7 @@ impl Logic for Aligned {
     type State = State;
 
     fn setup(&self) -> Setup {
-        self.keeper.setup()
+        Setup { has_quiet_rows: !self.by_row && self.keeper.aggregate.is_some(), ..self.keeper.setup() }
     }
 
     #[inline(always)]
@@ -178,6 +178,23 @@ impl Logic for Aligned {
                 _ => self.add_to_pane(state, activation),
             }
         }
+    }
+
+    #[inline(never)]
+    fn quiet_rows(&mut self, quiet: Quiet<'_>, mut states: States<'_, State>) -> usize {
+        let arguments: SmallVec<[Cells<'_>; 4]> = quiet.arguments.iter().map(Column::cells).collect();
+        for (row, now) in quiet.times() {
+            let state = states.of(row);
+            match &mut state.open[..] {
+                [Open { held, .. }] if state.live == 0 && state.until.is_some_and(|until| now < until) => {
+                    held.len += 1;
+                    held.latest.note(row);
+                    held.folds.iter_mut().zip(&arguments).for_each(|(fold, cells)| fold.add(cells.get(row)));
+                }
+                _ => return row - quiet.rows.start,
+            }
+        }
+        quiet.rows.len()
     }
 
     #[inline]

@@ -73,7 +73,7 @@ impl Keeper {
         match &self.aggregate {
             Some(aggregate) => {
                 aggregate.add(&mut held.folds, activation);
-                held.latest.note(activation);
+                held.latest.note(activation.index());
             }
             None => held.rows.push(Rc::new(activation.row())),
         }

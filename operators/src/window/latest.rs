@@ -5,12 +5,11 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::data::{Batch, Row};
-use crate::keyed::Activation;
 
 /// How many earlier batches are kept.
 const KEPT_BATCHES: usize = 2;
@@ -30,7 +29,7 @@ enum Place {
 }
 
 /// A batch, and the places that have pointed into it.
-type Kept = (Rc<Batch>, Vec<Rc<RefCell<Place>>>);
+type Kept = (Rc<Batch>, Vec<Weak<RefCell<Place>>>);
 
 /// The batches that latest rows may be in.
 #[derive(Default)]
@@ -49,10 +48,10 @@ impl Place {
 }
 
 impl Latest {
-    /// Makes the activation's row the latest.
+    /// Makes a row of the batch in hand the latest.
     #[inline]
-    pub fn note(&mut self, activation: &Activation<'_>) {
-        self.index = Some(activation.index() as u32);
+    pub fn note(&mut self, index: usize) {
+        self.index = Some(index as u32);
     }
 
     /// A copy of the row.
@@ -70,9 +69,12 @@ impl Recent {
     pub fn keep(&mut self, latest: &mut Latest, inputs: &[Batch]) {
         if let Some(index) = latest.index.take() {
             let (batch, places) = self.in_hand.get_or_insert_with(|| (Rc::new(inputs[0].clone()), Vec::new()));
-            let place = Rc::new(RefCell::new(Place::InBatch(batch.clone(), index)));
-            places.push(place.clone());
-            latest.earlier = Some(place);
+            let place = Place::InBatch(batch.clone(), index);
+            match &latest.earlier {
+                Some(own) if Rc::strong_count(own) == 1 => drop(own.replace(place)),
+                _ => latest.earlier = Some(Rc::new(RefCell::new(place))),
+            }
+            places.extend(latest.earlier.as_ref().map(Rc::downgrade));
         }
     }
 
@@ -81,9 +83,10 @@ impl Recent {
         let idle = self.in_hand.is_none();
         self.earlier.extend(self.in_hand.take());
         if (idle || self.earlier.len() > KEPT_BATCHES)
-            && let Some((_, places)) = self.earlier.pop_front()
+            && let Some((batch, places)) = self.earlier.pop_front()
         {
-            for place in places.into_iter().filter(|place| Rc::strong_count(place) > 1) {
+            let is_there = |place: &Place| matches!(place, Place::InBatch(own, _) if Rc::ptr_eq(own, &batch));
+            for place in places.iter().filter_map(Weak::upgrade).filter(|place| is_there(&place.borrow())) {
                 place.replace_with(|place| Place::Copied(place.row()));
             }
         }

@@ -7,8 +7,9 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 use memchr::memchr;
+use weir_operators::data::Marks;
 
-use crate::format::simd::{Marks, block, matches};
+use crate::format::simd::{block, matches};
 
 /// How a record ends: after the line end at this offset less one.
 pub(super) enum End {

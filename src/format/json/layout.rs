@@ -9,13 +9,13 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use hashbrown::HashSet;
-use weir_operators::data::{Cell, Column, ColumnBuilder};
+use weir_operators::data::{Cell, Column, ColumnBuilder, Marks};
 
 use super::Scanner;
 use crate::format::Wanted;
 use crate::format::cells::Cells;
 use crate::format::chunk::{reaches, same_name};
-use crate::format::simd::{Marks, block, matches, window};
+use crate::format::simd::{block, matches, window};
 
 /// Fewer lines than this do not repay working out their layout.
 const FEWEST_LINES: usize = 32;

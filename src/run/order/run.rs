@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use weir_operators::data::{Batch, Buffer, Lines};
+use weir_operators::data::{Batch, Buffer, Lines, ascends};
 
 use crate::host::Entry;
 use crate::runtime::Part;
@@ -35,7 +35,7 @@ impl Run {
     /// Sorts events, which have these times.
     pub fn of_events(part: Part, times: Buffer<i64>) -> Run {
         let stored = times.len();
-        if times.is_sorted() {
+        if ascends(&times) {
             return Run { times, items: Items::Events(part), unsorted: None, stored };
         }
         let mut pairs: Vec<(i64, u32)> = times.iter().copied().zip(0..).collect();
