@@ -17,12 +17,12 @@ const GROUP: usize = 64;
 const LONGEST_WORD: usize = 32;
 
 /// The cells of one column. A row is named by a number that only the format understands.
-pub(super) trait Cells {
+pub(super) trait Cells: Copy {
     /// The bytes that the cells are in.
     fn bytes(&self) -> &[u8];
 
     /// Where a row's cell is, without any quotes around it.
-    fn span(&self, row: u32) -> Range<usize>;
+    fn span(&self, row: u32) -> Option<Range<u32>>;
 
     /// Whether a cell without quotes in it is text as it stands, given its first eight bytes with the first lowest.
     fn is_word(&self, head: u64) -> bool;
@@ -37,9 +37,9 @@ pub(super) trait Cells {
         self.add(first, &mut column)?;
         for rows in later.chunks(GROUP) {
             let whole = dispatch!(Level::new(), _simd => match &mut column {
-                ColumnBuilder::Int(items) => numbers::<false, _>(self, rows, items, |bits| bits as i64),
-                ColumnBuilder::Float(items) => numbers::<true, _>(self, rows, items, f64::from_bits),
-                ColumnBuilder::Str(text, spans) => words(self, rows, text, spans),
+                ColumnBuilder::Int(items) => numbers::<false, _>(*self, rows, items, |bits| bits as i64),
+                ColumnBuilder::Float(items) => numbers::<true, _>(*self, rows, items, f64::from_bits),
+                ColumnBuilder::Str(text, spans) => words(*self, rows, text, spans),
                 _ => None,
             });
             if whole.is_none() {
@@ -50,37 +50,43 @@ pub(super) trait Cells {
     }
 }
 
+/// The `N` bytes from `at` on, unless the end comes first.
+#[inline(always)]
+pub(super) fn ahead<const N: usize>(bytes: &[u8], at: u32) -> Option<&[u8; N]> {
+    bytes.get(at as usize..at as usize + N)?.first_chunk()
+}
+
 #[inline(always)]
 fn numbers<const FRACTIONS: bool, T>(
-    cells: &(impl Cells + ?Sized),
+    cells: impl Cells,
     rows: &[u32],
     items: &mut Vec<T>,
     from_bits: impl Fn(u64) -> T,
 ) -> Option<()> {
     let (bytes, mut texts, mut lens) = (cells.bytes(), [[0; 16]; GROUP], [0; GROUP]);
     for ((text, len), &row) in texts.iter_mut().zip(&mut lens).zip(rows) {
-        let span = cells.span(row);
-        (*text, *len) = (*bytes.get(span.start..)?.first_chunk()?, span.end.wrapping_sub(span.start) as u64);
+        let Range { start, end } = cells.span(row)?;
+        (*text, *len) = (*ahead(bytes, start)?, end.wrapping_sub(start));
     }
     let (mut numbers, mut all_plain) = ([0; GROUP], true);
     for index in 0..GROUP {
         let plain;
-        (numbers[index], plain) = whole_cell::<FRACTIONS>(&texts[index], lens[index]);
+        (numbers[index], plain) = whole_cell::<FRACTIONS>(&texts[index], lens[index].into());
         all_plain &= plain | (index >= rows.len());
     }
     all_plain.then(|| items.extend(numbers[..rows.len()].iter().map(|&bits| from_bits(bits))))
 }
 
 #[inline(always)]
-fn words(cells: &(impl Cells + ?Sized), rows: &[u32], text: &mut String, spans: &mut Vec<(u32, u32)>) -> Option<()> {
-    let (bytes, mut joined, mut end) = (cells.bytes(), [0; (GROUP + 1) * LONGEST_WORD], 0);
+fn words(cells: impl Cells, rows: &[u32], text: &mut String, spans: &mut Vec<(u32, u32)>) -> Option<()> {
+    let (bytes, mut joined, mut end) = (cells.bytes(), [0; (GROUP + 1) * LONGEST_WORD], 0_u32);
     let (mut bounds, mut heads) = ([0_u32; GROUP + 1], [0; GROUP]);
     for ((bound, head), &row) in bounds[1..].iter_mut().zip(&mut heads).zip(rows) {
-        let (span, start) = (cells.span(row), end % (GROUP * LONGEST_WORD));
-        let word: &[u8; LONGEST_WORD] = bytes.get(span.start..)?.first_chunk()?;
+        let (span, start) = (cells.span(row)?, end as usize % (GROUP * LONGEST_WORD));
+        let word: &[u8; LONGEST_WORD] = ahead(bytes, span.start)?;
         joined[start..start + LONGEST_WORD].copy_from_slice(word);
-        end = start.wrapping_add(span.end.wrapping_sub(span.start));
-        (*bound, *head) = (end as u32, u64::from_le_bytes(*word.first_chunk()?));
+        end = end.wrapping_add(span.end.wrapping_sub(span.start));
+        (*bound, *head) = (end, u64::from_le_bytes(*word.first_chunk()?));
     }
     let mut all_words = true;
     for index in 0..GROUP {
@@ -88,8 +94,8 @@ fn words(cells: &(impl Cells + ?Sized), rows: &[u32], text: &mut String, spans: 
         let head = heads[index] & u64::MAX >> (8_u32.saturating_sub(len) * 8 % 64);
         all_words &= (len.wrapping_sub(1) < LONGEST_WORD as u32) & cells.is_word(head) | (index >= rows.len());
     }
-    let joined = joined.get(..end).filter(|joined| all_words && memchr::memchr(b'"', joined).is_none())?;
-    let base = u32::try_from(text.len() + end).ok()? - end as u32;
+    let joined = joined.get(..end as usize).filter(|joined| all_words && memchr::memchr(b'"', joined).is_none())?;
+    let base = u32::try_from(text.len() + joined.len()).ok()? - end;
     text.push_str(simdutf8::basic::from_utf8(joined).ok()?);
     spans.extend(bounds.iter().zip(&bounds[1..=rows.len()]).map(|(start, end)| (base + start, base + end)));
     Some(())

@@ -6,20 +6,26 @@ use fearless_simd::{Level, dispatch, u8x16, u8x64};
 /// The `N` bytes from `at` on, with zeros past the end.
 #[inline(always)]
 pub(super) fn window<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
-    #[cold]
-    fn padded<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
-        std::array::from_fn(|offset| bytes.get(at + offset).copied().unwrap_or(0))
-    }
     match bytes.get(at..at + N).and_then(<[u8]>::first_chunk) {
         Some(whole) => *whole,
         None => padded(bytes, at),
     }
 }
 
+/// A [`window`] that reaches past the end.
+#[cold]
+pub(super) fn padded<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+    std::array::from_fn(|offset| bytes.get(at + offset).copied().unwrap_or(0))
+}
+
 /// The 64 bytes from `at` on, with zeros past the end.
 #[inline(always)]
 pub(super) fn block<S: Simd>(simd: S, bytes: &[u8], at: usize) -> u8x64<S> {
-    u8x64::simd_from(simd, window(bytes, at))
+    // Choosing between vectors, and not between arrays, keeps the block out of memory.
+    match bytes.get(at..at + 64) {
+        Some(whole) => u8x64::from_slice(simd, whole),
+        None => u8x64::simd_from(simd, padded(bytes, at)),
+    }
 }
 
 /// A bit for each byte of `block` that equals `byte`.
@@ -44,5 +50,10 @@ pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
 
 /// How many lines end in `bytes`.
 pub(super) fn count_lines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
+    let (blocks, last) = bytes.as_chunks();
+    let mut lines = last.iter().filter(|&&byte| byte == b'\n').count() as u64;
+    dispatch!(Level::new(), simd => for &block in blocks {
+        lines += u64::from(matches(u8x64::simd_from(simd, block), b'\n').count_ones());
+    });
+    lines
 }

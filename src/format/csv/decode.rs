@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use weir_operators::data::{Cell, Column, ColumnBuilder, Name, Records};
 
+use super::scan::Index;
 use super::{Dialect, Header, scan};
-use crate::format::cells::Cells;
+use crate::format::cells::{Cells, ahead};
 use crate::format::simd::count_lines;
 use crate::format::split::{Flaws, NOT_UTF8, Piece, text_of};
 use crate::format::{BadRow, Chunk, Wanted};
@@ -26,8 +27,7 @@ struct Rows {
 }
 
 pub(in crate::format) fn decode(piece: Piece, header: Arc<Header>, wanted: &Wanted) -> Chunk {
-    let (starts, broken) = scan::cells(&piece.bytes, header.dialect.separator);
-    let quoted = memchr::memchr(b'"', &piece.bytes).is_some();
+    let Index { starts, broken, quoted } = scan::cells(&piece.bytes, header.dialect.separator);
     let mut rows = Rows { header: header.clone(), bytes: piece.bytes, starts, firsts: Vec::new(), quoted };
     let (text, flaws) = text_of(&rows.bytes);
     let (mut lines, mut bad) = (Vec::new(), Vec::new());
@@ -47,11 +47,17 @@ impl Rows {
     /// Whether each of so many lines is a row with as many cells as the header, and none of them could be blank.
     fn is_rectangular(&self, lines: usize) -> bool {
         let width = self.header.names.len();
+        if self.starts.len() != lines * width + 1 || self.bytes.last().is_some_and(|&last| last != b'\n') {
+            return false;
+        }
+        let (bytes, separator) = (&*self.bytes, self.header.dialect.separator);
+        let is_plain = |cells: &[u32]| matches!(ahead(bytes, cells[0].wrapping_sub(1)), Some(&[b'\n', first]) if first > b' ' && first != separator);
         let is_row = |first: usize| {
             let (start, end) = (self.starts[first] as usize, self.starts[first + width] as usize);
-            self.bytes[end - 1] == b'\n' && !self.is_blank(start..end)
+            bytes[..start].last().is_none_or(|&last| last == b'\n') && !self.is_blank(start..end)
         };
-        self.starts.len() == lines * width + 1 && (0..lines).all(|row| is_row(row * width))
+        let rows = self.starts[..lines * width].chunks_exact(width.max(1));
+        rows.enumerate().all(|(row, cells)| is_plain(cells) || is_row(row * width))
     }
 
     #[inline]
@@ -109,11 +115,12 @@ impl Rows {
         let Rows { header, bytes, starts, quoted, .. } = self;
         let (is_text, is_last) = (header.text[column], column + 1 == header.names.len());
         let starts = starts.get(column..).unwrap_or_default();
-        Field { dialect: header.dialect, bytes, text, base, starts, is_text, is_last, quoted: *quoted }
+        Field { dialect: header.dialect, bytes, text, base, starts, is_text, is_last, wrapped: is_last || *quoted }
     }
 }
 
 /// The cells of one column. A row is named by its first cell.
+#[derive(Clone, Copy)]
 struct Field<'a> {
     dialect: Dialect,
     bytes: &'a [u8],
@@ -124,7 +131,8 @@ struct Field<'a> {
     starts: &'a [u32],
     is_text: bool,
     is_last: bool,
-    quoted: bool,
+    /// Whether a cell may have quotes or a carriage return around it.
+    wrapped: bool,
 }
 
 impl<'a> Field<'a> {
@@ -153,10 +161,14 @@ impl Cells for Field<'_> {
     }
 
     #[inline(always)]
-    fn span(&self, row: u32) -> Range<usize> {
-        let raw = self.raw(row);
-        let quotes = usize::from(self.quoted && self.bytes[raw.start] == b'"');
-        raw.start + quotes..raw.end.saturating_sub(quotes)
+    fn span(&self, row: u32) -> Option<Range<u32>> {
+        let &[start, next] = self.starts.get(row as usize..row as usize + 2)? else { return None };
+        if !self.wrapped {
+            return Some(start..next - 1);
+        }
+        let Range { start, end } = self.raw(row);
+        let quotes = u32::from(self.bytes[start] == b'"');
+        Some(start as u32 + quotes..(end as u32).wrapping_sub(quotes))
     }
 
     #[inline(always)]

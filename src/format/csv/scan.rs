@@ -56,18 +56,19 @@ fn after_closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// Adds to `starts` the offset after each separator or line end outside quotes, from `from` up to the first irregular
-/// quote. Returns the offset after the last whole record.
+/// quote. Returns the offset after the last whole record, and whether it met a quote.
 #[inline(always)]
-fn regular(simd: impl Simd, bytes: &[u8], from: usize, separator: u8, mut starts: Option<&mut Marks>) -> usize {
+fn regular(simd: impl Simd, bytes: &[u8], from: usize, separator: u8, mut starts: Option<&mut Marks>) -> (usize, bool) {
     // What one block leaves to the next: all ones inside quotes; whether a quote may open; whether one just closed.
     let (mut quoted, mut may_open, mut closed) = (0_u64, 1, 0);
-    let mut whole = from;
+    let (mut whole, mut any_quote) = (from, false);
     for at in (from..bytes.len()).step_by(64) {
         let block = block(simd, bytes, at);
         let (quotes, mut lines) = (matches(block, b'"'), matches(block, b'\n'));
         let mut cells = matches(block, separator) | lines;
         let mut irregular = 0;
         if quotes | quoted | closed != 0 {
+            any_quote = true;
             let inside = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ quoted;
             let (opening, closing) = (quotes & inside, quotes & !inside);
             let line_follows = lines >> 1 | u64::from(bytes.get(at + 64) == Some(&b'\n')) << 63;
@@ -86,7 +87,7 @@ fn regular(simd: impl Simd, bytes: &[u8], from: usize, separator: u8, mut starts
             break;
         }
     }
-    whole
+    (whole, any_quote)
 }
 
 /// How many of `bytes` are whole records.
@@ -94,7 +95,7 @@ pub(super) fn whole_records(bytes: &[u8], separator: u8, ended: bool) -> usize {
     let plain = memchr(b'"', bytes).unwrap_or(bytes.len());
     let mut whole = memchr::memrchr(b'\n', &bytes[..plain]).map_or(0, |last| last + 1);
     loop {
-        whole = dispatch!(Level::new(), simd => regular(simd, bytes, whole, separator, None));
+        whole = dispatch!(Level::new(), simd => regular(simd, bytes, whole, separator, None)).0;
         match record(bytes, whole, separator, ended, |_| {}) {
             Some(End::Sound(end) | End::Broken(end)) => whole = end,
             None => return whole,
@@ -102,26 +103,38 @@ pub(super) fn whole_records(bytes: &[u8], separator: u8, ended: bool) -> usize {
     }
 }
 
-/// The offset of every cell of some whole records, then that of their end; and the offsets of the broken records,
-/// each of which counts as one cell.
-pub(super) fn cells(bytes: &[u8], separator: u8) -> (Vec<u32>, Vec<u32>) {
-    let (mut starts, mut broken, mut whole) = (Marks::with_capacity(bytes.len() / 5), Vec::new(), 0);
+/// Where the cells of some whole records are.
+#[derive(Debug, PartialEq)]
+pub(super) struct Index {
+    /// The offset of every cell, and then that of the end.
+    pub starts: Vec<u32>,
+    /// The offsets of the broken records, each of which counts as one cell.
+    pub broken: Vec<u32>,
+    /// Whether there is any quote.
+    pub quoted: bool,
+}
+
+pub(super) fn cells(bytes: &[u8], separator: u8) -> Index {
+    let (mut starts, mut broken) = (Marks::with_capacity(bytes.len() / 5), Vec::new());
+    let (mut from, mut quoted) = (0, false);
     starts.push(0);
     loop {
-        whole = dispatch!(Level::new(), simd => regular(simd, bytes, whole, separator, Some(&mut starts)));
+        let (whole, any_quote) =
+            dispatch!(Level::new(), simd => regular(simd, bytes, from, separator, Some(&mut starts)));
+        quoted |= any_quote;
         starts.cut(whole);
         let count = starts.len;
         match record(bytes, whole, separator, true, |start| starts.push(start)) {
-            Some(End::Sound(end)) => whole = end,
+            Some(End::Sound(end)) => from = end,
             Some(End::Broken(end)) => {
                 starts.len = count;
                 starts.push(end);
                 broken.push(whole as u32);
-                whole = end;
+                from = end;
             }
             None => {
                 starts.len = count;
-                return (starts.finish(), broken);
+                return Index { starts: starts.finish(), broken, quoted };
             }
         }
     }
@@ -149,7 +162,7 @@ mod tests {
                 ends.push(cells[cells.len() - 1] as usize);
                 starts.extend(cells);
             }
-            assert_eq!(cells(bytes, b','), (starts, broken), "{text:?}");
+            assert_eq!(cells(bytes, b','), Index { starts, broken, quoted: text.contains('"') }, "{text:?}");
             assert_eq!(whole_records(bytes, b',', true), bytes.len(), "{text:?}");
             let cut = whole_records(&bytes[..rng.usize(..bytes.len())], b',', false);
             assert!(ends.contains(&cut), "{text:?} cut at {cut}");

@@ -7,41 +7,39 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, u8x16};
 use hashbrown::HashSet;
 use weir_operators::data::{Cell, Column, ColumnBuilder, Marks};
 
 use super::Scanner;
 use crate::format::Wanted;
-use crate::format::cells::Cells;
+use crate::format::cells::{Cells, ahead};
 use crate::format::chunk::{reaches, same_name};
-use crate::format::simd::{block, matches, window};
+use crate::format::simd::{block, matches, padded, window};
 
 /// Fewer lines than this do not repay working out their layout.
 const FEWEST_LINES: usize = 32;
 
-/// A place in any line: at a distance from the line's mark with some index.
+/// The values of one key. Each lies between two marks that follow one another.
 #[derive(Clone, Copy)]
-struct Place {
-    mark: usize,
-    distance: isize,
-}
-
-impl Place {
-    /// Its offset in the line whose marks start at the index `line`.
-    #[inline(always)]
-    fn within(self, marks: &[u32], line: u32) -> usize {
-        (marks[line as usize + self.mark] as usize).wrapping_add_signed(self.distance)
-    }
-}
-
-/// The values of one key.
 struct Values<'a> {
-    key: String,
+    key: &'a str,
     text: &'a str,
+    /// The marks, from that before the first line's value on.
     marks: &'a [u32],
-    places: Range<Place>,
+    /// How far a value's start is after the one mark, and its end before the other.
+    margins: [u32; 2],
     quoted: bool,
+}
+
+/// Up to 16 bytes of a lead.
+struct Part {
+    /// The index of a mark of that lead among those of its line, and the offset of the part from it.
+    mark: usize,
+    offset: i32,
+    bytes: [u8; 16],
+    /// All ones for each of the bytes that count.
+    mask: [u8; 16],
 }
 
 impl Cells for Values<'_> {
@@ -51,8 +49,9 @@ impl Cells for Values<'_> {
     }
 
     #[inline(always)]
-    fn span(&self, line: u32) -> Range<usize> {
-        self.places.start.within(self.marks, line)..self.places.end.within(self.marks, line)
+    fn span(&self, line: u32) -> Option<Range<u32>> {
+        let &[before, after] = self.marks.get(line as usize..line as usize + 2)? else { return None };
+        Some(before + self.margins[0]..after.wrapping_sub(self.margins[1]))
     }
 
     #[inline(always)]
@@ -61,7 +60,7 @@ impl Cells for Values<'_> {
     }
 
     fn add(&self, line: u32, column: &mut ColumnBuilder) -> Option<()> {
-        let span = self.span(line);
+        let span = self.span(line).map(|span| span.start as usize..span.end as usize)?;
         if self.quoted {
             return self.text.get(span).map(|text| column.push(Cell::Str(text)));
         }
@@ -78,27 +77,23 @@ pub(super) fn decode(text: &str, lines: usize, wanted: &Wanted) -> Option<Decode
     let marks = dispatch!(Level::new(), simd => marks(simd, text.as_bytes()));
     let each = marks.partition_point(|&mark| (mark as usize) < line_end);
     (marks.len() == each * lines).then_some(())?;
-    // Each lead, with the place of an offset in it.
+    let mark_from = |at: usize| marks.partition_point(|&mark| (mark as usize) < at);
     let starts = [0].into_iter().chain(members.iter().map(|(_, value, _)| value.end));
     let ends = members.iter().map(|(_, value, _)| value.start).chain([line_end]);
-    let leads: Vec<_> = starts.zip(ends).map(|(start, end)| start..end).collect();
-    let place = |lead: &Range<usize>, at: usize| {
-        let mark = marks.partition_point(|&mark| (mark as usize) < lead.start);
-        Place { mark, distance: at as isize - marks[mark] as isize }
+    let part = |mark: usize, at: usize, end: usize| {
+        let mask = std::array::from_fn(|index| if at + index < end { 0xff } else { 0 });
+        Part { mark, offset: at as i32 - marks[mark] as i32, bytes: window(text.as_bytes(), at), mask }
     };
-    let parts = leads.iter().flat_map(|lead| lead.clone().step_by(16).map(move |at| (lead, at)));
-    let part = |(lead, at): (&Range<usize>, usize)| {
-        let mask = u128::MAX >> (8 * (at + 16).saturating_sub(lead.end));
-        (place(lead, at), mask, u128::from_le_bytes(window(text.as_bytes(), at)) & mask)
-    };
-    let spans = check_leads(text.as_bytes(), &marks, each, &parts.map(part).collect::<Vec<_>>())?;
-    let values = |((key, _, quoted), leads): (Member, &[Range<usize>])| {
-        let places = place(&leads[0], leads[0].end)..place(&leads[1], leads[1].start);
-        Values { key, text, marks: &marks, places, quoted }
-    };
-    let values: Vec<_> = members.into_iter().zip(leads.windows(2)).map(values).collect();
+    let parts = starts.zip(ends).flat_map(|(start, end)| (start..end).step_by(16).map(move |at| (start, at, end)));
+    let parts: Vec<_> = parts.map(|(start, at, end)| part(mark_from(start), at, end)).collect();
+    let spans = dispatch!(Level::new(), simd => check_leads(simd, text.as_bytes(), &marks, each, &parts))?;
+    let values = members.iter().map(|(key, value, quoted)| {
+        let marks = &marks[mark_from(value.start) - 1..];
+        let margins = [value.start as u32 - marks[0], marks[1] - value.end as u32];
+        Values { key, text, marks, margins, quoted: *quoted }
+    });
     let rows: Vec<u32> = (0..lines).map(|line| (line * each) as u32).collect();
-    Some((columns(&values, &rows, wanted)?, spans))
+    Some((columns(values, &rows, wanted)?, spans))
 }
 
 /// A key, where its value is without quotes, and whether that has them.
@@ -128,33 +123,42 @@ fn marks<S: Simd>(simd: S, bytes: &[u8]) -> Vec<u32> {
     marks.finish()
 }
 
-/// The span of each line of `each` marks, if all have the `parts` of the leads: under a mask, a word at a place.
-fn check_leads(bytes: &[u8], marks: &[u32], each: usize, parts: &[(Place, u128, u128)]) -> Option<Vec<(u32, u32)>> {
-    let (mut spans, mut start) = (Vec::with_capacity(marks.len() / each), 0);
-    for marks in marks.chunks_exact(each) {
-        let mut differing = (parts[0].0.within(marks, 0) ^ start as usize) as u128;
-        for &(place, mask, word) in parts {
-            let at = place.within(marks, 0).min(bytes.len());
-            differing |= u128::from_le_bytes(window(bytes, at)) & mask ^ word;
+/// The span of each line of `each` marks, if all have the leads and nothing before the first.
+#[inline(always)]
+fn check_leads<S: Simd>(simd: S, bytes: &[u8], marks: &[u32], each: usize, parts: &[Part]) -> Option<Vec<(u32, u32)>> {
+    /// So many lines stay in the nearest cache from one part to the next.
+    const LINES_AT_ONCE: usize = 128;
+    for lines in marks.chunks(each * LINES_AT_ONCE) {
+        for part in parts {
+            let (expected, mut differing) = (u8x16::simd_from(simd, part.bytes), u8x16::splat(simd, 0));
+            for mark in lines[part.mark..].iter().step_by(each) {
+                let at = mark.wrapping_add_signed(part.offset);
+                differing |= expected
+                    ^ match ahead(bytes, at) {
+                        Some(&found) => u8x16::simd_from(simd, found),
+                        None => u8x16::simd_from(simd, padded(bytes, at as usize)),
+                    };
+            }
+            (differing & u8x16::simd_from(simd, part.mask)).simd_eq(0).all_true().then_some(())?;
         }
-        (differing == 0).then(|| spans.push((start, marks[each - 1])))?;
-        start = marks[each - 1] + 1;
     }
-    Some(spans)
+    let span = |marks: &[u32]| (marks[0].wrapping_add_signed(parts[0].offset), marks[each - 1]);
+    let spans: Vec<_> = marks.chunks_exact(each).map(span).collect();
+    spans.iter().zip(&spans[1..]).fold(true, |joined, (one, next)| joined & (one.1 + 1 == next.0)).then_some(spans)
 }
 
 /// The wanted columns; none if a value is invalid, or a name could mean several things.
-fn columns(
-    values: &[Values<'_>],
+fn columns<'a>(
+    values: impl Iterator<Item = Values<'a>>,
     rows: &[u32],
     Wanted { needs, any_case, .. }: &Wanted,
 ) -> Option<Vec<Option<Column>>> {
     let mut columns = vec![None; needs.fields.len()];
     for values in values {
-        if needs.fields.iter().any(|name| reaches(name, &values.key, *any_case).is_some()) {
+        if needs.fields.iter().any(|name| reaches(name, values.key, *any_case).is_some()) {
             return None;
         }
-        let named = needs.fields.iter().zip(&mut columns).filter(|(name, _)| same_name(name, &values.key, *any_case));
+        let named = needs.fields.iter().zip(&mut columns).filter(|(name, _)| same_name(name, values.key, *any_case));
         let mut takers = named.peekable();
         // Reading a value is what shows it to be valid, and a string without marks always is.
         if takers.peek().is_some() || !values.quoted {
