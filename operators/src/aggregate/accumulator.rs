@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ranks::Ranks;
 use super::{Aggregator, percent_of};
-use crate::data::{Cell, Value};
+use crate::data::{Cell, Cells, Value};
 
 /// What an [`Aggregator`] remembers of the values that it has been given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,6 +78,17 @@ impl Accumulator {
             (Fold::Sum(sum), Cell::Float(float)) => sum.add(1, float, None),
             (Fold::Sum(sum), Cell::Int(int)) => sum.add(1, int as f64, Some(int)),
             _ => self.add_other(cell),
+        }
+    }
+
+    /// Folds in the value of a row.
+    #[inline(always)]
+    pub fn add_from(&mut self, cells: &Cells<'_>, row: usize) {
+        match (&mut self.0, *cells) {
+            (Fold::Rows(count), _) => *count += 1,
+            (_, Cells::Float(floats)) => self.add(Cell::Float(floats[row])),
+            (_, Cells::Int(ints)) => self.add(Cell::Int(ints[row])),
+            (_, Cells::Other(column)) => self.add(column.cell(row)),
         }
     }
 

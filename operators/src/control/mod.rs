@@ -6,12 +6,14 @@
 //! still be on its way. History is folded away once the last stage has finished an epoch.
 
 mod ordered;
+mod timeline;
 
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Batch, Cell, Column, ColumnBuilder, Each, Name, Stamp, StampRef, Value};
 use ordered::Ordered;
+use timeline::{Timeline, Timelines};
 
 /// Whom a value is for. The default scope is for every row that has no value of its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -50,35 +52,10 @@ impl Change {
     }
 }
 
-/// The values of one scope over the epochs still in flight.
-#[derive(Debug, Default)]
-struct Timeline {
-    settled: Option<Value>,
-    pending: Ordered<Option<Value>>,
-}
-
-impl Timeline {
-    #[inline]
-    fn at(&self, stamp: StampRef<'_>) -> Option<&Value> {
-        self.after(self.pending.count_until(stamp))
-    }
-
-    /// The stamp of the last pending change at or before `stamp`.
-    fn changed_at(&self, stamp: StampRef<'_>) -> Option<&Stamp> {
-        self.pending.count_until(stamp).checked_sub(1).map(|last| &self.pending.entries[last].0)
-    }
-
-    /// The value after the first `count` pending changes.
-    fn after(&self, count: usize) -> Option<&Value> {
-        count.checked_sub(1).map_or(&self.settled, |last| &self.pending.entries[last].1).as_ref()
-    }
-}
-
 /// One variable, in all its scopes.
 #[derive(Debug, Default)]
 pub struct Variable {
-    default: Timeline,
-    scoped: HashMap<Scope, Timeline>,
+    timelines: Timelines,
     /// The scope of every pending change.
     log: Ordered<Scope>,
     /// Whether it is in [`Control::unsettled`].
@@ -91,7 +68,7 @@ impl Variable {
     /// The value that a row at `stamp` reads: that of its key, or else of its instance, or else the default.
     pub fn at(&self, stamp: StampRef<'_>, instance: u32, key: Option<Cell<'_>>) -> &Value {
         let find = |instance, key: &Option<Name>| {
-            let timeline = self.scoped.get(&Scope { instance, key: key.clone() })?;
+            let timeline = self.timelines.of(&Scope { instance, key: key.clone() });
             timeline.at(stamp).filter(|_| self.candidates == 0 || !self.is_superseded(timeline, key, stamp))
         };
         let own = || {
@@ -102,31 +79,30 @@ impl Variable {
                 _ => find(instance, &key).or_else(|| find(0, &key)).or_else(|| find(instance, &None)),
             }
         };
-        (!self.scoped.is_empty()).then(own).flatten().or_else(|| self.default.at(stamp)).unwrap_or(&Value::Null)
+        (!self.is_uniform()).then(own).flatten().or_else(|| self.timelines.of_default().at(stamp)).unwrap_or(&Value::Null)
     }
 
     /// Whether a change to `key` that is for all has come, by `stamp`, since the last one of `own`.
-    fn is_superseded(&self, own: &Timeline, key: &Option<Name>, stamp: StampRef<'_>) -> bool {
-        let shared =
-            if key.is_some() { self.scoped.get(&Scope { instance: 0, key: key.clone() }) } else { Some(&self.default) };
-        shared.and_then(|shared| shared.changed_at(stamp)) > own.changed_at(stamp)
+    fn is_superseded(&self, own: Timeline<'_>, key: &Option<Name>, stamp: StampRef<'_>) -> bool {
+        let shared = self.timelines.of(&Scope { instance: 0, key: key.clone() });
+        shared.stamp_after(shared.count_until(stamp)) > own.stamp_after(own.count_until(stamp))
     }
 
     /// Whether all keys and instances read the default, throughout the epochs in flight.
     pub fn is_uniform(&self) -> bool {
-        self.scoped.is_empty()
+        self.timelines.is_uniform()
     }
 
     /// The value that each row of a batch reads, given the rows' keys if the variable is keyed.
     pub fn column(&self, batch: &Batch, keys: Option<&Column>) -> Column {
-        let rows = 0..batch.len();
+        let (rows, default) = (0..batch.len(), self.timelines.of_default());
         if let (Each::Rows(instances), None, 0, false) = (&batch.instances, keys, self.candidates, self.is_uniform()) {
             // Finding all the rules before reading any lets their cache misses overlap.
             let own: Vec<_> =
-                instances.iter().map(|&instance| self.scoped.get(&Scope { instance, key: None })).collect();
-            let read = |(row, own): (usize, Option<&Timeline>)| {
+                instances.iter().map(|&instance| self.timelines.of(&Scope { instance, key: None })).collect();
+            let read = |(row, own): (usize, Timeline<'_>)| {
                 let stamp = batch.stamp(row);
-                own.and_then(|own| own.at(stamp)).or_else(|| self.default.at(stamp)).cloned().unwrap_or_default()
+                own.at(stamp).or_else(|| default.at(stamp)).cloned().unwrap_or_default()
             };
             return own.into_iter().enumerate().map(read).collect();
         }
@@ -136,19 +112,18 @@ impl Variable {
         {
             return Column::Same(self.at(batch.stamp(0), instance, None).clone());
         }
-        if !self.scoped.is_empty() || rows.is_empty() {
+        if !self.is_uniform() || rows.is_empty() {
             let read = |row| self.at(batch.stamp(row), *batch.instances.get(row), keys.map(|keys| keys.cell(row)));
             return rows.map(|row| read(row).clone()).collect();
         }
-        let pending = &self.default.pending;
-        let during = pending.count_until(batch.stamp(0))..pending.count_until(batch.stamp(rows.end - 1));
-        let value = |count| self.default.after(count).unwrap_or(&Value::Null);
+        let during = default.count_until(batch.stamp(0))..default.count_until(batch.stamp(rows.end - 1));
+        let value = |count| default.after(count).unwrap_or(&Value::Null);
         if during.is_empty() {
             return Column::Same(value(during.start).clone());
         }
         let mut column = ColumnBuilder::with_capacity(rows.end);
         for change in during.clone() {
-            let run_end = batch.rows_before(column.len(), pending.entries[change].0.borrow());
+            let run_end = default.stamp_after(change + 1).map_or(rows.end, |at| batch.rows_before(column.len(), at.borrow()));
             column.push_repeated(value(change), run_end - column.len());
         }
         column.push_repeated(value(during.end), rows.end - column.len());
@@ -166,41 +141,19 @@ impl Variable {
     }
 
     /// Every scope that has a value of its own at `stamp`, in no particular order. The default is not among them.
-    pub fn scopes_at<'a>(&'a self, stamp: StampRef<'a>) -> impl Iterator<Item = (&'a Scope, &'a Value)> {
-        self.scoped.iter().filter_map(move |(scope, timeline)| Some((scope, timeline.at(stamp)?)))
-    }
-
-    fn timeline(&mut self, scope: &Scope) -> &mut Timeline {
-        if *scope == Scope::default() { &mut self.default } else { self.scoped.entry(scope.clone()).or_default() }
+    pub fn scopes_at<'a>(&'a self, stamp: StampRef<'a>) -> impl Iterator<Item = (Scope, &'a Value)> {
+        self.timelines.scopes().filter_map(move |scope| self.timelines.of(&scope).at(stamp).map(|value| (scope, value)))
     }
 
     /// Folds away the changes before `position`, and shows each to `seen`.
-    fn settle(&mut self, position: u64, mut seen: impl FnMut(Stamp, Scope, &Option<Value>)) {
+    fn settle(&mut self, position: u64, mut seen: impl FnMut(Stamp, &Scope, &Option<Value>)) {
         while let Some((stamp, scope)) = self.log.entries.pop_front_if(|(stamp, _)| stamp.position < position) {
-            let timeline = self.timeline(&scope);
-            timeline.settled = timeline.pending.entries.pop_front().and_then(|(_, value)| value);
-            seen(stamp, scope.clone(), &timeline.settled);
-            self.tidy(&scope);
+            let value = self.timelines.edit_pending(&scope, |pending| pending.entries.pop_front()?.1);
+            seen(stamp, &scope, &value);
+            self.timelines.settle(&scope, value);
             if scope.instance == 0 && !self.is_uniform() {
-                self.supersede(&scope.key);
-            }
-        }
-    }
-
-    /// Drops the settled value that each candidate has for a key.
-    fn supersede(&mut self, key: &Option<Name>) {
-        for scope in (1..=self.candidates).map(|instance| Scope { instance, key: key.clone() }) {
-            self.scoped.get_mut(&scope).into_iter().for_each(|timeline| timeline.settled = None);
-            self.tidy(&scope);
-        }
-    }
-
-    /// Frees what a scope without pending changes does not need.
-    fn tidy(&mut self, scope: &Scope) {
-        if let Some(timeline) = self.scoped.get_mut(scope).filter(|timeline| timeline.pending.entries.is_empty()) {
-            timeline.pending = Ordered::default();
-            if timeline.settled.is_none() {
-                self.scoped.remove(scope);
+                // The settled value that each candidate has for the key gives way.
+                (1..=self.candidates).for_each(|instance| self.timelines.settle(&Scope { instance, ..scope.clone() }, None));
             }
         }
     }
@@ -230,14 +183,15 @@ impl Control {
             if !std::mem::replace(&mut variable.unsettled, true) {
                 self.unsettled.push(name.clone());
             }
-            if variable.log.push(stamp.clone(), scope.clone()) | variable.timeline(&scope).pending.push(stamp, value) {
+            let logged_out_of_order = variable.log.push(stamp.clone(), scope.clone());
+            if variable.timelines.edit_pending(&scope, |pending| pending.push(stamp, value)) || logged_out_of_order {
                 disordered.push((name, scope));
             }
         }
         for (name, scope) in disordered {
             let variable = self.variables.entry(name).or_default();
             variable.log.restore_order();
-            variable.timeline(&scope).pending.restore_order();
+            variable.timelines.edit_pending(&scope, Ordered::restore_order);
         }
     }
 
@@ -246,8 +200,7 @@ impl Control {
         for Change { stamp, setting } in changes.iter().rev() {
             if let Some(variable) = self.variables.get_mut(&setting.variable) {
                 variable.log.remove(stamp);
-                variable.timeline(&setting.scope).pending.remove(stamp);
-                variable.tidy(&setting.scope);
+                variable.timelines.edit_pending(&setting.scope, |pending| pending.remove(stamp));
             }
         }
     }
@@ -260,7 +213,7 @@ impl Control {
                 if let Some(history) = &mut history {
                     history.push(Change {
                         stamp,
-                        setting: Setting { variable: name.clone(), scope, value: value.clone() },
+                        setting: Setting { variable: name.clone(), scope: scope.clone(), value: value.clone() },
                     });
                 }
             });
@@ -271,29 +224,23 @@ impl Control {
 
     /// The values of one variable, or of all, as of the last [`Control::settle`].
     pub(crate) fn settings(&self, only: Option<&Name>) -> Vec<Setting> {
-        let mut settings = Vec::new();
-        for (name, variable) in self.variables.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)) {
-            let scoped = variable.scoped.iter().map(|(scope, timeline)| (scope.clone(), timeline));
-            for (scope, timeline) in scoped.chain([(Scope::default(), &variable.default)]) {
-                if timeline.settled.is_some() {
-                    settings.push(Setting { variable: name.clone(), scope, value: timeline.settled.clone() });
-                }
-            }
-        }
-        settings
+        let variables = self.variables.iter().filter(|(name, _)| only.is_none_or(|only| only == *name));
+        let scopes = variables.flat_map(|(name, variable)| {
+            variable.timelines.scopes().chain([Scope::default()]).map(move |scope| (name, scope))
+        });
+        scopes.filter_map(|(name, scope)| self.setting(name, &scope)).collect()
     }
 
     /// The settled value of a variable in exactly this scope, if it has one.
     pub(crate) fn setting(&self, name: &Name, scope: &Scope) -> Option<Setting> {
-        let variable = self.variables.get(name)?;
-        let timeline = if *scope == Scope::default() { &variable.default } else { variable.scoped.get(scope)? };
-        Some(Setting { variable: name.clone(), scope: scope.clone(), value: Some(timeline.settled.clone()?) })
+        let value = self.variable(name).timelines.of(scope).settled?.clone();
+        Some(Setting { variable: name.clone(), scope: scope.clone(), value: Some(value) })
     }
 
     /// Starts from saved values.
     pub(crate) fn restore(&mut self, settings: &[Setting]) {
         for Setting { variable, scope, value } in settings {
-            self.variables.entry(variable.clone()).or_default().timeline(scope).settled = value.clone();
+            self.variables.entry(variable.clone()).or_default().timelines.settle(scope, value.clone());
         }
     }
 

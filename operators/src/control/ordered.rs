@@ -22,6 +22,8 @@ impl<T> Ordered<T> {
     /// Adds an entry, and says whether it is the first one out of order.
     pub fn push(&mut self, stamp: Stamp, item: T) -> bool {
         self.unsorted += usize::from(self.unsorted > 0 || self.entries.back().is_some_and(|(last, _)| *last > stamp));
+        // Most queues never hold a second entry.
+        self.entries.reserve_exact(self.entries.is_empty().into());
         self.entries.push_back((stamp, item));
         self.unsorted == 1
     }

@@ -85,23 +85,8 @@ pub enum Cells<'a> {
     Int(&'a [i64]),
     /// Floats.
     Float(&'a [f64]),
-    /// One value for all.
-    Same(Cell<'a>),
     /// Any other column.
     Other(&'a Column),
-}
-
-impl<'a> Cells<'a> {
-    /// The value of a row.
-    #[inline(always)]
-    pub fn get(self, row: usize) -> Cell<'a> {
-        match self {
-            Cells::Int(items) => Cell::Int(items[row]),
-            Cells::Float(items) => Cell::Float(items[row]),
-            Cells::Same(cell) => cell,
-            Cells::Other(column) => column.cell(row),
-        }
-    }
 }
 
 impl Column {
@@ -110,7 +95,6 @@ impl Column {
         match self {
             Column::Int(items) => Cells::Int(items),
             Column::Float(items) => Cells::Float(items),
-            Column::Same(value) => Cells::Same(value.cell()),
             _ => Cells::Other(self),
         }
     }

@@ -22,7 +22,7 @@ pub use activation::Activation;
 pub use run::Keyed;
 pub use table::States;
 
-use crate::data::{Batch, Clock, Column, ColumnBuilder, Name, Stamp, StampRef};
+use crate::data::{Batch, Cells, Clock, Column, ColumnBuilder, Name, Stamp, StampRef};
 use crate::expr::Expr;
 use crate::operator::Context;
 
@@ -97,7 +97,7 @@ pub struct Quiet<'a> {
     /// Their indexes in their batch.
     pub rows: Range<usize>,
     /// The values of [`Setup::arguments`] for the whole batch.
-    pub arguments: &'a [Column],
+    pub arguments: &'a [Cells<'a>],
     positions: &'a [u64],
     clock: &'a Clock,
 }

@@ -10,7 +10,7 @@ use super::parameters::{Parameters, changed_scopes, next_change};
 use super::table::{States, Table};
 use super::timers::Timers;
 use super::{Logic, Quiet, Setup};
-use crate::data::{Batch, Cell, Column, Each, Path, Row, Stamp, StampRef, Value};
+use crate::data::{Batch, Cell, Cells, Column, Each, Path, Row, Stamp, StampRef, Value};
 use crate::dataflow::{SavedKey, SavedState, worker_of_key};
 use crate::operator::{Context, Effects, Operator};
 use crate::plan::Placement;
@@ -237,6 +237,13 @@ impl<L: Logic> Keyed<L> {
         }
     }
 
+    /// The arguments for [`Logic::quiet_rows`], if that can be tried on these inputs.
+    fn quiet_arguments<'a>(&self, inputs: &[Batch], arguments: &'a [Vec<Column>]) -> Option<Vec<Cells<'a>>> {
+        let ([Batch { paths: Each::Same(path), .. }], [arguments]) = (inputs, arguments) else { return None };
+        let may_be_quiet = self.setup.has_quiet_rows && self.parameters.reads_no_field();
+        (may_be_quiet && path.deadline_reached().is_none()).then(|| arguments.iter().map(Column::cells).collect())
+    }
+
     /// Handles the rows of all ports, and the events among them.
     fn handle_rows(&mut self, arguments: &[Vec<Column>], pass: &mut Pass<'_>) {
         let inputs = pass.inputs;
@@ -255,12 +262,10 @@ impl<L: Logic> Keyed<L> {
         if pass.context.node.clause.needs_clock() {
             inputs.iter().for_each(|batch| clock.fetch(&batch.positions));
         }
+        let cells = self.quiet_arguments(inputs, arguments);
         for (port, rows) in interleave(inputs) {
             let (batch, arguments, slots) = (&inputs[port], &arguments[port][..], &slots[port][..]);
             let positions = &*batch.positions;
-            let may_be_quiet = self.setup.has_quiet_rows
-                && self.parameters.reads_no_field()
-                && matches!(&batch.paths, Each::Same(path) if path.deadline_reached().is_none());
             // The rows before `calm` come before the next event.
             let (mut index, mut calm) = (rows.start.max(handled), 0);
             while index < rows.end {
@@ -271,7 +276,7 @@ impl<L: Logic> Keyed<L> {
                     let near = next.as_ref().filter(|next| next.position <= positions[rows.end - 1]);
                     calm = near.map_or(rows.end, |next| batch.rows_before(index + 1, next.borrow()).min(rows.end));
                 }
-                if may_be_quiet {
+                if let Some(arguments) = &cells {
                     let quiet = Quiet { rows: index..calm, arguments, positions, clock };
                     index += self.logic.quiet_rows(quiet, States { table: &mut self.table, slots });
                 }

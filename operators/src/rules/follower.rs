@@ -55,16 +55,16 @@ impl Follower {
     /// Brings `derived` up to `until`.
     pub fn catch_up(&mut self, derived: &mut impl Derived, until: StampRef<'_>, context: &Context<'_>) {
         let variables = self.variables.iter().map(|name| context.control.variable(name));
-        let mut scopes: Vec<&Scope> = match &self.seen {
+        let mut scopes: Vec<Scope> = match &self.seen {
             None => variables.take(1).flat_map(|first| first.scopes_at(until)).map(|(scope, _)| scope).collect(),
             Some(seen) => variables
                 .flat_map(|variable| variable.changes_after(seen.borrow()).take_while(|(at, _)| at.borrow() <= until))
-                .map(|(_, scope)| scope)
+                .map(|(_, scope)| scope.clone())
                 .collect(),
         };
         scopes.sort();
         scopes.dedup();
-        scopes.into_iter().for_each(|scope| derived.refresh(scope, until, context));
+        scopes.iter().for_each(|scope| derived.refresh(scope, until, context));
         self.seen = Some(until.to_stamp());
     }
 }

@@ -208,7 +208,7 @@ impl Table {
     /// Sends the rows that it has at `stamp`.
     pub fn start(&mut self, stamp: StampRef<'_>, circuit: &mut Circuit, context: &Context<'_>) {
         for (scope, _) in context.control.variable(&self.variable).scopes_at(stamp) {
-            self.refresh(scope, stamp, circuit, context);
+            self.refresh(&scope, stamp, circuit, context);
         }
     }
 

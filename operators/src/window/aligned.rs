@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 
 use super::grid::Grid;
 use super::held::{Held, Keeper, lengths_of};
-use crate::data::{Batch, Cells, Clock, Column, Needs, Stamp, StampRef, Value};
+use crate::data::{Batch, Clock, Needs, Stamp, StampRef, Value};
 use crate::expr::Expr;
 use crate::keyed::{Activation, Deadline, Logic, Quiet, Setup, States};
 use crate::operator::Context;
@@ -182,14 +182,13 @@ impl Logic for Aligned {
 
     #[inline(never)]
     fn quiet_rows(&mut self, quiet: Quiet<'_>, mut states: States<'_, State>) -> usize {
-        let arguments: SmallVec<[Cells<'_>; 4]> = quiet.arguments.iter().map(Column::cells).collect();
-        for (row, now) in quiet.times() {
+                for (row, now) in quiet.times() {
             let state = states.of(row);
             match &mut state.open[..] {
                 [Open { held, .. }] if state.live == 0 && state.until.is_some_and(|until| now < until) => {
                     held.len += 1;
                     held.latest.note(row);
-                    held.folds.iter_mut().zip(&arguments).for_each(|(fold, cells)| fold.add(cells.get(row)));
+                    held.folds.iter_mut().zip(quiet.arguments).for_each(|(fold, cells)| fold.add_from(cells, row));
                 }
                 _ => return row - quiet.rows.start,
             }

@@ -68,10 +68,11 @@ impl Sorter {
                 let later_than = |time| {
                     self.runs.iter().chain([&run]).map(|run| run.times.len() - run.count_until(time)).sum::<usize>()
                 };
-                let floor =
-                    first_time(self.floor.max(self.earliest().unwrap_or(first).min(first) - 1), newest, |time| {
-                        later_than(time) <= MOST_OUT_OF_PLACE
-                    });
+                let lowest = self.floor.max(self.earliest().unwrap_or(first).min(first) - 1);
+                let floor = match self.time_behind(&run) {
+                    Some(time) => time.max(lowest),
+                    None => first_time(lowest, newest, |time| later_than(time) <= MOST_OUT_OF_PLACE),
+                };
                 if !in_order && first < floor {
                     self.check_places(&run, floor)?;
                 }
@@ -84,6 +85,13 @@ impl Sorter {
         run.unsorted = None;
         self.runs.extend(Some(run).filter(|run| !run.times.is_empty()));
         Ok(())
+    }
+
+    /// The time of the row that [`MOST_OUT_OF_PLACE`] others follow, if the runs and this `next` one do not overlap.
+    fn time_behind(&self, next: &Run) -> Option<i64> {
+        let runs = || self.runs.iter().chain([next]).map(|run| &*run.times);
+        runs().is_sorted_by(|one, next| one.last() <= next.first()).then_some(())?;
+        runs().flatten().nth_back(MOST_OUT_OF_PLACE).copied()
     }
 
     /// Takes in rows that could not be read, before their chunk. Each comes with the newest time before it in the chunk.

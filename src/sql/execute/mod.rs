@@ -31,7 +31,7 @@ use crate::runtime::Runtime;
 const MOST_REPORTED: usize = 200;
 
 /// A long script hands over an epoch after this many settings, so that the workers hold the history of only a few.
-const EPOCH_SETTINGS: usize = 2048;
+const EPOCH_SETTINGS: usize = 512;
 
 /// What mistakes call a text that is not a file.
 const STATEMENT: &str = "statement";
