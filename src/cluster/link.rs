@@ -36,7 +36,7 @@ pub enum Topic {
 #[derive(Serialize, Deserialize)]
 enum Frame<'a> {
     Heartbeat,
-    Message(Topic, u64, &'a [u8]),
+    Message(Topic, u64, #[serde(with = "serde_bytes")] &'a [u8]),
     /// The sender is done, or has failed for this cause.
     Leave(Option<String>),
     /// The rest of the frame is a letter.

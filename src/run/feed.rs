@@ -8,8 +8,8 @@ use crossbeam_channel::Receiver;
 use weir_operators::data::Name;
 use weir_operators::dataflow::Pool;
 
-use super::doubts::Doubts;
 use super::chunks::Chunks;
+use super::doubts::Doubts;
 use super::inputs::{self, Input, file_name};
 use super::order::{self, Lateness, MOST_OUT_OF_PLACE, OutOfPlace, Sorter};
 use super::prepare::Prepared;

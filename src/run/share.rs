@@ -19,7 +19,8 @@ use crate::runtime::Holder;
 /// A chunk without its fields, but for the one that plays the clock back.
 #[derive(Serialize, Deserialize)]
 struct Outline {
-    batch: Batch,
+    len: usize,
+    playback: Option<Batch>,
     times: Option<Column>,
     lines: Lines,
     bad: Vec<(usize, u64, String, String)>,
@@ -31,9 +32,10 @@ struct Outline {
 
 impl Outline {
     fn of(input: &Input, clean: &Clean) -> Outline {
-        let fields = input.playback.iter().map(|field| (field.clone(), clean.batch.column(field))).collect();
+        let (len, only) = (clean.batch.len(), |field: &Name| vec![(field.clone(), clean.batch.column(field))]);
         Outline {
-            batch: Batch { fields, ..Batch::at(clean.batch.positions.clone()) },
+            len,
+            playback: input.playback.as_ref().map(|field| Batch::new(len, only(field), None)),
             times: clean.times.clone().map(Column::Int),
             lines: clean.lines.clone(),
             bad: clean.bad.iter().map(|bad| (bad.before, bad.line, bad.text.clone(), bad.cause.clone())).collect(),
@@ -46,9 +48,10 @@ impl Outline {
 }
 
 impl From<Outline> for Clean {
-    fn from(Outline { batch, times, lines, bad, rows, bytes, present, sample }: Outline) -> Clean {
+    fn from(Outline { len, playback, times, lines, bad, rows, bytes, present, sample }: Outline) -> Clean {
         let times = if let Some(Column::Int(times)) = times { Some(times) } else { None };
         let bad = bad.into_iter().map(|(before, line, text, cause)| BadRow { before, line, text, cause }).collect();
+        let batch = playback.unwrap_or_else(|| Batch::new(len, Vec::new(), None));
         Clean { batch, times, lines, bad, rows, bytes, present, sample }
     }
 }

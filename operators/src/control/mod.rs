@@ -79,7 +79,11 @@ impl Variable {
                 _ => find(instance, &key).or_else(|| find(0, &key)).or_else(|| find(instance, &None)),
             }
         };
-        (!self.is_uniform()).then(own).flatten().or_else(|| self.timelines.of_default().at(stamp)).unwrap_or(&Value::Null)
+        (!self.is_uniform())
+            .then(own)
+            .flatten()
+            .or_else(|| self.timelines.of_default().at(stamp))
+            .unwrap_or(&Value::Null)
     }
 
     /// Whether a change to `key` that is for all has come, by `stamp`, since the last one of `own`.
@@ -123,7 +127,8 @@ impl Variable {
         }
         let mut column = ColumnBuilder::with_capacity(rows.end);
         for change in during.clone() {
-            let run_end = default.stamp_after(change + 1).map_or(rows.end, |at| batch.rows_before(column.len(), at.borrow()));
+            let run_end =
+                default.stamp_after(change + 1).map_or(rows.end, |at| batch.rows_before(column.len(), at.borrow()));
             column.push_repeated(value(change), run_end - column.len());
         }
         column.push_repeated(value(during.end), rows.end - column.len());
@@ -153,7 +158,8 @@ impl Variable {
             self.timelines.settle(&scope, value);
             if scope.instance == 0 && !self.is_uniform() {
                 // The settled value that each candidate has for the key gives way.
-                (1..=self.candidates).for_each(|instance| self.timelines.settle(&Scope { instance, ..scope.clone() }, None));
+                (1..=self.candidates)
+                    .for_each(|instance| self.timelines.settle(&Scope { instance, ..scope.clone() }, None));
             }
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Buffer, Cell, Name, Value, rows_where, wire};
+use super::{Buffer, Cell, Name, Value, ascends, rows_where, wire};
 
 /// The values of one field over the rows of a batch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,12 +56,25 @@ struct Packed(String, #[serde(with = "wire::integers")] Buffer<i64>);
 
 impl Serialize for Strings {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut text = String::with_capacity(8 * self.spans.len());
-        let ends = self.iter().map(|string| {
-            text.push_str(string);
-            text.len() as i64
+        /// A copy of a fixed length is a single instruction.
+        const SHORT: usize = 16;
+        let mut all = 0;
+        let ends = self.spans.iter().map(|(start, end)| {
+            all += i64::from(end - start);
+            all
         });
         let ends = ends.collect();
+        let (from, mut text, mut at) = (self.text.as_bytes(), vec![0; all as usize + SHORT], 0);
+        for &(start, end) in self.spans.iter() {
+            let (start, length) = (start as usize, (end - start) as usize);
+            match from.get(start..start + SHORT).filter(|_| length <= SHORT) {
+                Some(word) => text[at..at + SHORT].copy_from_slice(word),
+                None => text[at..at + length].copy_from_slice(&from[start..start + length]),
+            }
+            at += length;
+        }
+        text.truncate(at);
+        let text = String::from_utf8(text).map_err(serde::ser::Error::custom)?;
         Packed(text, ends).serialize(serializer)
     }
 }
@@ -69,7 +82,7 @@ impl Serialize for Strings {
 impl<'de> Deserialize<'de> for Strings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Packed(text, ends) = Packed::deserialize(deserializer)?;
-        if text.len() > MOST_TEXT || !ends.is_sorted() || !ends.iter().all(|&end| text.is_char_boundary(end as usize)) {
+        if text.len() > MOST_TEXT || !ascends(&ends) || !ends.iter().all(|&end| text.is_char_boundary(end as usize)) {
             return Err(serde::de::Error::custom("a string lies outside its column's text"));
         }
         let mut start = 0;

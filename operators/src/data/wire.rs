@@ -1,5 +1,6 @@
 //! The form in which batches cross the wire: column by column, and checked on arrival.
 
+use fearless_simd::{Level, dispatch};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -36,23 +37,54 @@ impl TryFrom<Unchecked> for Batch {
     }
 }
 
+impl Batch {
+    /// The bytes that cross the wire. Keys that are one of the fields go only once.
+    pub fn pack(mut self) -> Result<Vec<u8>, String> {
+        let key_field = self.fields.iter().position(|(_, column)| column.is_clone_of(&self.keys));
+        if key_field.is_some() {
+            self.keys = Column::NULL;
+        }
+        let room = Vec::with_capacity(8 * self.len() * (self.fields.len() + 1));
+        postcard::to_extend(&(key_field, self), room).map_err(|error| error.to_string())
+    }
+
+    /// Checks and reads what [`Batch::pack`] gave.
+    pub fn unpack(bytes: &[u8]) -> Result<Batch, String> {
+        let (key_field, mut batch): (Option<usize>, Batch) =
+            postcard::from_bytes(bytes).map_err(|error| error.to_string())?;
+        if let Some(field) = key_field {
+            batch.keys = batch.fields.get(field).ok_or("its keys are missing")?.1.clone();
+        }
+        Ok(batch)
+    }
+}
+
 /// Integers as their steps from one to the next, each in the fewest bytes that hold the largest. Positions and times
 /// mostly take one byte.
-fn pack(numbers: impl ExactSizeIterator<Item = i64> + Clone) -> (i64, u8, Vec<u8>) {
-    let first = numbers.clone().next().unwrap_or(0);
-    let steps = numbers.clone().zip(numbers.skip(1)).map(|(previous, next)| next.wrapping_sub(previous));
-    let spread = steps.clone().fold(0, |bits, step| bits | (step ^ (step >> 63)));
-    fn narrow<const WIDTH: usize>(steps: impl Iterator<Item = i64>) -> (u8, Vec<u8>) {
-        let bytes: Vec<[u8; WIDTH]> = steps.map(|step| std::array::from_fn(|byte| step.to_le_bytes()[byte])).collect();
-        (WIDTH as u8, bytes.into_flattened())
+fn pack<T: Copy>(numbers: &[T], convert: impl Fn(T) -> i64 + Copy) -> (i64, u8, Vec<u8>) {
+    #[inline(always)]
+    fn narrow<const WIDTH: usize>(steps: impl ExactSizeIterator<Item = i64>) -> (u8, Vec<u8>) {
+        let mut bytes = vec![0; WIDTH * steps.len()];
+        for (bytes, step) in bytes.as_chunks_mut::<WIDTH>().0.iter_mut().zip(steps) {
+            bytes.copy_from_slice(&step.to_le_bytes()[..WIDTH]);
+        }
+        (WIDTH as u8, bytes)
     }
-    let (width, bytes) = match spread {
-        ..0x80 => narrow::<1>(steps),
-        0x80..0x8000 => narrow::<2>(steps),
-        0x8000..0x8000_0000 => narrow::<4>(steps),
-        _ => narrow::<8>(steps),
-    };
-    (first, width, bytes)
+    let Some((&first, later)) = numbers.split_first() else { return Default::default() };
+    let steps = || numbers.iter().zip(later).map(move |(&one, &next)| convert(next).wrapping_sub(convert(one)));
+    let (width, bytes) = dispatch!(Level::new(), _simd => {
+        let mut spread = 0;
+        for step in steps() {
+            spread |= step ^ (step >> 63);
+        }
+        match spread {
+            ..0x80 => narrow::<1>(steps()),
+            0x80..0x8000 => narrow::<2>(steps()),
+            0x8000..0x8000_0000 => narrow::<4>(steps()),
+            _ => narrow::<8>(steps()),
+        }
+    });
+    (convert(first), width, bytes)
 }
 
 fn unpack<T>(first: i64, width: u8, bytes: &[u8], convert: impl Fn(i64) -> T) -> Option<Vec<T>> {
@@ -65,7 +97,7 @@ fn unpack<T>(first: i64, width: u8, bytes: &[u8], convert: impl Fn(i64) -> T) ->
         let (steps, []) = bytes.as_chunks() else { return None };
         let (mut numbers, mut number) = (Vec::with_capacity(steps.len() + 1), first);
         numbers.push(convert(first));
-        numbers.extend(steps.iter().map(|&bytes| {
+        numbers.extend(steps.iter().map(move |&bytes| {
             number = number.wrapping_add(step(bytes));
             convert(number)
         }));
@@ -81,11 +113,12 @@ fn unpack<T>(first: i64, width: u8, bytes: &[u8], convert: impl Fn(i64) -> T) ->
     }
 }
 
-fn write_integers<S: Serializer>(
-    numbers: impl ExactSizeIterator<Item = i64> + Clone,
+fn write_integers<T: Copy, S: Serializer>(
+    numbers: &[T],
+    convert: impl Fn(T) -> i64 + Copy,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    let (first, width, bytes) = if numbers.len() == 0 { Default::default() } else { pack(numbers) };
+    let (first, width, bytes) = pack(numbers, convert);
     (first, width, serde_bytes::Bytes::new(&bytes)).serialize(serializer)
 }
 
@@ -102,7 +135,7 @@ pub(super) mod integers {
     use super::{Buffer, Deserializer, Serializer};
 
     pub fn serialize<S: Serializer>(numbers: &Buffer<i64>, serializer: S) -> Result<S::Ok, S::Error> {
-        super::write_integers(numbers.iter().copied(), serializer)
+        super::write_integers(numbers, |number| number, serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Buffer<i64>, D::Error> {
@@ -115,7 +148,7 @@ pub(super) mod ascending {
     use super::{Buffer, Deserializer, Error, Serializer};
 
     pub fn serialize<S: Serializer>(positions: &Buffer<u64>, serializer: S) -> Result<S::Ok, S::Error> {
-        super::write_integers(positions.iter().map(|&position| position as i64), serializer)
+        super::write_integers(positions, |position| position as i64, serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Buffer<u64>, D::Error> {
@@ -159,23 +192,26 @@ mod tests {
             ],
             rest: vec![("other".into(), Value::from(index))].into(),
         };
-        Batch::from_rows((0..i64::from(bits % 9)).map(&mut row).collect())
+        let batch = Batch::from_rows((0..i64::from(bits % 9)).map(&mut row).collect());
+        Batch { keys: batch.column(["int", "text", "mixed"][rng.usize(..3)]), ..batch }
     }
 
     #[test]
     fn a_batch_arrives_as_it_left_and_damage_never_panics() {
         let mut rng = fastrand::Rng::with_seed(7);
         let rows = |batch: &Batch| {
-            (0..batch.len()).map(|row| (batch.stamp(row).to_stamp(), batch.row(row))).collect::<Vec<_>>()
+            (0..batch.len())
+                .map(|row| (batch.stamp(row).to_stamp(), batch.keys.value(row), batch.row(row)))
+                .collect::<Vec<_>>()
         };
         let mut refused = 0;
         for _ in 0..2000 {
             let batch = sample(&mut rng);
-            let mut bytes = postcard::to_stdvec(&batch).unwrap();
-            assert_eq!(rows(&postcard::from_bytes(&bytes).unwrap()), rows(&batch));
+            let mut bytes = batch.clone().pack().unwrap();
+            assert_eq!(rows(&Batch::unpack(&bytes).unwrap()), rows(&batch));
             let place = rng.usize(..bytes.len());
             bytes[place] ^= 1 << rng.u8(0..8);
-            match postcard::from_bytes::<Batch>(&bytes) {
+            match Batch::unpack(&bytes) {
                 Ok(damaged) => assert_eq!(rows(&damaged).len(), damaged.len()),
                 Err(_) => refused += 1,
             }

@@ -1,6 +1,7 @@
 //! An epoch on its way through the dataflow, and what comes out at the end.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
@@ -8,7 +9,7 @@ use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::gate::Seat;
-use super::{SavedState, Snapshot};
+use super::{Failed, SavedState, Snapshot};
 use crate::control::{Change, Scope};
 use crate::data::{Batch, Epoch, Name};
 use crate::plan::Graph;
@@ -47,15 +48,45 @@ pub(super) struct Parcel {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Content {
-    /// Rows for an input port of a node.
-    Rows { node: usize, port: usize, batch: Batch },
+    /// Rows for an input port of a node, on their way to another process. Timely would encode a batch twice over, the
+    /// first time to learn its size.
+    Packed {
+        node: usize,
+        port: usize,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
     /// One worker's share of a node's state.
     State(Name, SavedState),
     /// For each app that has one, the first deadline in one stage of one worker.
     Deadlines(BTreeMap<Name, i64>),
+    /// Rows for an input port of a node.
+    #[serde(skip)]
+    Rows { node: usize, port: usize, batch: Batch },
     /// The epoch itself. Every worker is given its own, so it never crosses the wire.
     #[serde(skip)]
     Flight(Arc<Flight>),
+}
+
+impl Parcel {
+    /// Readies it for the wire, unless it is for one of the `local` workers.
+    pub fn packed(self, local: &Range<usize>) -> Result<Parcel, Failed> {
+        match self.content {
+            Content::Rows { node, port, batch } if !local.contains(&self.worker) => {
+                Ok(Parcel { content: Content::Packed { node, port, bytes: batch.pack().map_err(Failed)? }, ..self })
+            }
+            _ => Ok(self),
+        }
+    }
+}
+
+impl Content {
+    /// Undoes [`Parcel::packed`].
+    pub fn unpacked(self) -> Result<Content, Failed> {
+        let Content::Packed { node, port, bytes } = self else { return Ok(self) };
+        let damaged = |cause| Failed(format!("a batch from another process is damaged: {cause}"));
+        Ok(Content::Rows { node, port, batch: Batch::unpack(&bytes).map_err(damaged)? })
+    }
 }
 
 /// The output of one epoch. Deliveries come in order. While one is kept, its epoch counts as in flight, so a slow

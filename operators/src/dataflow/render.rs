@@ -60,7 +60,8 @@ pub(super) fn render(scope: Scope<'_, u64>, shared: &Shared) -> Inputs {
         let run = move |site: &mut Site, flight: &Arc<Flight>, contents| {
             let (mut parcels, changes) = site.run_stage(stage, flight, contents)?;
             parcels.push(Parcel { worker: site.worker, content: Content::Flight(flight.clone()) });
-            Ok((parcels, changes))
+            let local = site.local_workers();
+            Ok((parcels.into_iter().map(|parcel| parcel.packed(&local)).collect::<Result<_, _>>()?, changes))
         };
         channels = epoch_by_epoch(format!("Stage {}", stage + 1), channels, shared, run);
     }
@@ -113,7 +114,8 @@ fn epoch_by_epoch<'scope>(
                 };
                 let mut site = site.borrow_mut();
                 site.control.absorb(changes);
-                match run(&mut site, &flight, contents) {
+                let contents = contents.into_iter().map(Content::unpacked).collect::<Result<_, _>>();
+                match contents.and_then(|contents| run(&mut site, &flight, contents)) {
                     Ok((mut parcels, changes)) => {
                         parcels_out.activate().session(&capabilities[0]).give_container(&mut parcels);
                         let mut updates = changes.into_iter().map(|change| (change, time, 1)).collect();
@@ -148,7 +150,7 @@ fn deliver(site: &mut Site, flight: &Arc<Flight>, contents: Vec<Content>, recipi
             Content::Deadlines(apps) => {
                 apps.into_iter().for_each(|(app, time)| note_deadline(&mut deadlines, app, time))
             }
-            Content::Flight(_) => {}
+            Content::Flight(_) | Content::Packed { .. } => {}
         }
     }
     let graph = site.graph.clone();

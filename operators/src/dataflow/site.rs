@@ -79,6 +79,12 @@ impl Site {
         }
     }
 
+    /// The workers of this process.
+    pub fn local_workers(&self) -> std::ops::Range<usize> {
+        let first = self.worker - self.worker % self.local_workers;
+        first..first + self.local_workers
+    }
+
     /// Changes to another graph.
     pub fn load(&mut self, Rendering { graph, snapshot, forgotten }: &Rendering) -> Result<(), Failed> {
         let identity = |node: &Node| Arc::as_ptr(&node.clause).cast::<()>();

@@ -182,7 +182,7 @@ impl Logic for Aligned {
 
     #[inline(never)]
     fn quiet_rows(&mut self, quiet: Quiet<'_>, mut states: States<'_, State>) -> usize {
-                for (row, now) in quiet.times() {
+        for (row, now) in quiet.times() {
             let state = states.of(row);
             match &mut state.open[..] {
                 [Open { held, .. }] if state.live == 0 && state.until.is_some_and(|until| now < until) => {
