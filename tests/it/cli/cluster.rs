@@ -41,7 +41,7 @@ pub fn free_hosts(processes: usize) -> String {
 }
 
 /// Starts a cluster on loopback, last process first.
-fn start(folder: &Folder, flags: &str, processes: usize, workers: usize) -> Vec<Child> {
+pub fn start(folder: &Folder, flags: &str, processes: usize, workers: usize) -> Vec<Child> {
     let hosts = free_hosts(processes);
     let start = |process| {
         folder.command(&format!("run {flags} --workers {workers} --hosts {hosts} --process {process}")).spawn().unwrap()
@@ -51,7 +51,7 @@ fn start(folder: &Folder, flags: &str, processes: usize, workers: usize) -> Vec<
     children
 }
 
-fn finish(children: Vec<Child>) -> Vec<Ended> {
+pub fn finish(children: Vec<Child>) -> Vec<Ended> {
     children.into_iter().map(|child| child.wait_with_output().unwrap().into()).collect()
 }
 

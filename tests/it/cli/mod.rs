@@ -1,5 +1,6 @@
 //! The `weir` command, run as users run it.
 
+mod blocks;
 pub mod cluster;
 mod failures;
 mod manual;

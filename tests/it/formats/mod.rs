@@ -2,6 +2,7 @@
 
 mod csv;
 mod files;
+mod groups;
 mod json;
 mod log;
 mod output;
