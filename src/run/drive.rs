@@ -45,6 +45,7 @@ pub fn run(options: &Options) -> Result<u64, Error> {
 
 fn play(host: &mut Host, outputs: Outputs, options: &Options, cluster: Option<&Arc<Cluster>>) -> Result<u64, Error> {
     let (start, state) = agree(options, cluster)?;
+    host.runtime.start_from_settings();
     host.runtime.set_exits(Exits::LooseEnds { named: start.outputs, sinks: options.feed.log.is_none() })?;
     load(host, &options.programs)?;
     options.sets.iter().try_for_each(|assignment| assignment.apply(host, options.force))?;

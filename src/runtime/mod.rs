@@ -126,7 +126,17 @@ impl Runtime {
     /// Applies settings, all at one position.
     pub fn set(&mut self, settings: impl IntoIterator<Item = Setting>) {
         let stamp = Stamp::input(self.take_positions(1));
-        self.open.changes.extend(settings.into_iter().map(|setting| Change { stamp: stamp.clone(), setting }));
+        match self.restructuring.as_mut().filter(|restructuring| restructuring.takes_settings) {
+            Some(first) => first.restored.settings.extend(settings),
+            None => {
+                self.open.changes.extend(settings.into_iter().map(|setting| Change { stamp: stamp.clone(), setting }))
+            }
+        }
+    }
+
+    /// How many changes wait for the next [`Runtime::flush`].
+    pub fn unflushed_changes(&self) -> usize {
+        self.open.changes.len()
     }
 
     /// Gives an app a clock of its own, which only [`Part::times`] and [`Runtime::advance`] for that app move.

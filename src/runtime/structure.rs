@@ -24,6 +24,8 @@ pub(super) struct Restructuring {
     successors: HashMap<Name, Name>,
     /// The state of a checkpoint, for the first graph.
     pub(super) restored: Snapshot,
+    /// Whether settings are added to that, instead of being changes.
+    pub(super) takes_settings: bool,
 }
 
 impl Runtime {
@@ -72,6 +74,13 @@ impl Runtime {
     pub fn forget(&mut self, variables: Vec<Name>) -> Result<(), Failed> {
         self.begin_restructuring()?.forgotten.extend(variables);
         Ok(())
+    }
+
+    /// Makes the settings that come before the first graph its starting values. That costs far less than as many
+    /// changes and gives the same results, but they are not reported, and in a cluster every process must do it.
+    pub fn start_from_settings(&mut self) {
+        let is_new = self.position() == 0;
+        self.restructuring.iter_mut().for_each(|first| first.takes_settings = is_new);
     }
 
     /// Chooses the streams that are delivered, from the next position on.

@@ -75,8 +75,11 @@ pub fn rows_where<T: Copy>(items: &[T], holds: impl Fn(T) -> bool) -> Vec<u32> {
     let (mut rows, (blocks, last)) = (Marks::with_capacity(0), items.as_chunks::<64>());
     if !blocks.is_empty() {
         dispatch!(Level::new(), simd => for (index, block) in blocks.iter().enumerate() {
-            let flags = u8x64::from_fn(simd, |item| holds(block[item]).into());
-            rows.add(simd, 64 * index, flags.simd_ne(0).to_bitmask());
+            let mut flags = [0; 64];
+            for (flag, &item) in flags.iter_mut().zip(block) {
+                *flag = holds(item).into();
+            }
+            rows.add(simd, 64 * index, u8x64::simd_from(simd, flags).simd_ne(0).to_bitmask());
         });
     }
     let mut rows = rows.finish();

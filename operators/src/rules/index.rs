@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use hashbrown::{HashMap, HashTable};
+use smallvec::SmallVec;
 
 use super::intervals::{Interval, Intervals, coordinate, point};
-use crate::data::{Cell, Column, Sortable, Value, tuple_hash};
+use crate::data::{Cell, Column, Sortable, Value, rows_where, tuple_hash};
 use crate::expr::Comparison;
 
 /// Rules that differ only in the bounds of their tests. Null matches nothing, as a subject or as a bound.
@@ -39,7 +40,7 @@ struct Layout {
 #[derive(Debug)]
 struct Bucket {
     hash: u64,
-    key: Vec<Value>,
+    key: SmallVec<[Value; 1]>,
     intervals: Intervals,
 }
 
@@ -144,14 +145,18 @@ impl RuleIndex {
         let Layout { tests, equalities, start, sign, .. } = &self.layout;
         let ranged = start.map(|test| &subjects[tests[test].0]);
         let complete = self.layout.is_complete();
-        let mut rules = Vec::new();
-        let mut probe = |row: usize| {
+        let candidates = ranged.and_then(|column| reaching(&column.slice(rows.clone()), *sign, lowest.float()));
+        let candidates = candidates.unwrap_or_else(|| (0..rows.len() as u32).collect());
+        let bucket_of = |row: usize| {
             let key = equalities.iter().map(|&test| subjects[tests[test].0].cell(row));
-            let Some(bucket) = self.buckets.find(tuple_hash(key.clone()), |bucket| bucket.is_for(key.clone())) else {
-                return;
-            };
+            Some((row, self.buckets.find(tuple_hash(key.clone()), |bucket| bucket.is_for(key.clone()))?))
+        };
+        // Finding all the buckets before searching any lets their cache misses overlap.
+        let buckets: Vec<_> = candidates.iter().filter_map(|&row| bucket_of(rows.start + row as usize)).collect();
+        let mut rules = Vec::new();
+        for (row, bucket) in buckets {
             let cell = ranged.map_or(Cell::Int(0), |column| column.cell(row));
-            let Some(at) = coordinate(cell) else { return };
+            let Some(at) = coordinate(cell) else { continue };
             bucket.intervals.around(at * sign, |rule, inside| {
                 if complete && inside && is_number(cell) || self.layout.passes(subjects, row, &self.bounds[&rule]) {
                     rules.push(rule);
@@ -159,10 +164,6 @@ impl RuleIndex {
             });
             rules.sort_unstable();
             rules.drain(..).for_each(|rule| found(row as u32, rule));
-        };
-        match ranged.and_then(|column| reaching(&column.slice(rows.clone()), *sign, lowest.float())) {
-            Some(flags) => flags.true_rows(rows.len()).iter().for_each(|&row| probe(rows.start + row as usize)),
-            None => rows.for_each(probe),
         }
     }
 }
@@ -171,13 +172,13 @@ fn is_number(cell: Cell<'_>) -> bool {
     matches!(cell, Cell::Int(_)) || matches!(cell, Cell::Float(float) if float.is_finite())
 }
 
-/// For a column of numbers, which of them reach the start of the loosest rule.
-fn reaching(column: &Column, sign: f64, lowest: f64) -> Option<Column> {
-    Some(Column::Bool(match column {
-        Column::Float(floats) => floats.iter().map(|&float| float * sign >= lowest).collect(),
-        Column::Int(ints) => ints.iter().map(|&int| int as f64 * sign >= lowest).collect(),
-        _ => return None,
-    }))
+/// For a column of numbers, the rows that reach the start of the loosest rule.
+fn reaching(column: &Column, sign: f64, lowest: f64) -> Option<Vec<u32>> {
+    match column {
+        Column::Float(floats) => Some(rows_where(floats, |float| float * sign >= lowest)),
+        Column::Int(ints) => Some(rows_where(ints, |int| int as f64 * sign >= lowest)),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use crate::data::{Cell, Sortable};
 
 /// The bits of a float that hold its exponent.
@@ -48,7 +50,7 @@ impl Interval {
 /// The interval of each of some rules.
 #[derive(Debug, Default)]
 pub(super) struct Intervals {
-    lanes: Vec<Lane>,
+    lanes: SmallVec<[Lane; 1]>,
 }
 
 #[derive(Debug)]

@@ -324,13 +324,10 @@ impl<'r> Run<'r> {
             apps.into_iter().for_each(|app| catalog.insert(app));
             self.runtime.forget(forgotten)?;
         }
-        let mut unflushed = 0;
         for (when, settings) in changes {
-            if unflushed >= EPOCH_SETTINGS {
+            if self.runtime.unflushed_changes() >= EPOCH_SETTINGS {
                 self.runtime.flush()?;
-                unflushed = 0;
             }
-            unflushed += settings.len();
             match when {
                 Some((schema, time)) => self.runtime.schedule(Some(&schema), time, settings),
                 None if settings.iter().all(|it| self.database.changes_at_once(it.scope.instance)) => {

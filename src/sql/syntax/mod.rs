@@ -15,7 +15,7 @@ pub use statement::*;
 
 /// A bare name as it is stored.
 pub fn fold(name: &str) -> weir_operators::data::Name {
-    name.chars().flat_map(char::to_uppercase).collect()
+    if name.is_ascii() { name.to_ascii_uppercase() } else { name.chars().flat_map(char::to_uppercase).collect() }.into()
 }
 
 /// Whether a character can continue a bare name.

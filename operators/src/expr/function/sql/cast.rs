@@ -2,7 +2,7 @@
 
 use smol_str::{StrExt, ToSmolStr};
 
-use crate::data::{Cell, Column, Value};
+use crate::data::{Cell, Column, Value, rows_where};
 use crate::expr::Function;
 use crate::expr::function::argument::{mismatch, string, whole};
 
@@ -119,9 +119,7 @@ fn fitting_ints(columns: &[Column], _: usize) -> Option<Column> {
 
 fn doubles(columns: &[Column], _: usize) -> Option<Column> {
     match &columns[0] {
-        Column::Float(floats) if floats.iter().fold(true, |finite, float| finite & float.is_finite()) => {
-            Some(columns[0].clone())
-        }
+        Column::Float(floats) if rows_where(floats, |float| !float.is_finite()).is_empty() => Some(columns[0].clone()),
         Column::Int(ints) => Some(Column::Float(ints.iter().map(|&int| int as f64).collect())),
         _ => None,
     }
