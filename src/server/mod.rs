@@ -22,6 +22,7 @@ mod history;
 mod http;
 mod ledger;
 mod listen;
+mod literals;
 mod log_text;
 mod metrics;
 mod outline;

@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::host::{Host, Shown};
 use crate::journal::Item;
 use crate::server::http::{Asked, Sent};
-use crate::server::sequencer::unsafe_option;
+use crate::server::literals;
 use crate::server::{Reason, Refusal, Server};
 use crate::sql::{self, Reply};
 use crate::wisdom;
@@ -99,7 +99,7 @@ fn run_queries(host: &mut Host, text: &str) -> Result<Option<Vec<Reply>>, Refusa
 
 /// Runs statements on a copy of the host, and refuses those that would need the session to last.
 async fn rehearse(server: &Server, text: &str) -> Result<Vec<Reply>, Refusal> {
-    if let Some(cause) = unsafe_option(text) {
+    if let Some(cause) = literals::in_sql(text) {
         return Err(Reason::Invalid.because(cause));
     }
     let mut understudy = server.inspect(|host| host.understudy(false)).await??;

@@ -3,9 +3,6 @@
 //! Events and plain assignments are checked against the catalog. One other command on its own is its own check: if it
 //! is refused, nothing has changed. Anything more is first tried on an understudy of the host.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use weir_operators::data::Clock;
 
 use super::{Halt, Sequencer};
@@ -15,7 +12,7 @@ use crate::host::{Command, Entry, Host, Set};
 use crate::journal::Item;
 use crate::runtime::Arrivals;
 use crate::server::decode::Step;
-use crate::server::{Connector, Reason, Refusal, Submission};
+use crate::server::{Connector, Reason, Refusal, Submission, literals};
 use crate::sql::{self, SHARED_SESSION};
 use crate::{Error, duration, wisdom};
 
@@ -75,7 +72,7 @@ impl Sequencer {
             }
             command
                 if !submission.author.trusted
-                    && let Some(cause) = command.text().and_then(unsafe_option) =>
+                    && let Some(cause) = command.text().and_then(literals::in_sql) =>
             {
                 Reason::Invalid.because(cause)
             }
@@ -118,6 +115,7 @@ impl Sequencer {
             if connector.is_sink || connector.kind() != "http" {
                 return Err(Reason::Invalid.because("this build of weir lacks the `connectors` feature"));
             }
+            literals::in_sink(connector).map_or(Ok(()), |cause| Err(Reason::Invalid.because(cause)))?;
         }
         for stream in &app.streams {
             if stream.config("lateness").is_some_and(|lateness| duration::of_option(&lateness) == Ok(i64::MAX)) {
@@ -205,17 +203,4 @@ fn with_line(mut refusal: Refusal, line: Option<u64>) -> Refusal {
         first.message = format!("line {line}: {}", first.message);
     }
     refusal
-}
-
-/// Why SQL from the network must not even be tried: a refused statement can be journaled, and trying it lists a folder.
-pub(in crate::server) fn unsafe_option(text: &str) -> Option<&'static str> {
-    static OPTION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?is)\b(PASSWORD|FILENAME_PATTERN)"?(?:\s|--[^\n]*|/\*.*?\*/)*'([^']*)"#)
-            .expect("the pattern is valid")
-    });
-    OPTION.captures_iter(text).find_map(|option| match option[1].eq_ignore_ascii_case("PASSWORD") {
-        true => (!option[2].contains("${"))
-            .then_some("the PASSWORD would be stored in the journal; write '${NAME}' to take it from the environment"),
-        false => Some("FILENAME_PATTERN is only for scripts on the server's command line; name the file with PATH"),
-    })
 }

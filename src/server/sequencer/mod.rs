@@ -22,8 +22,6 @@ use weir_operators::dataflow::Failed;
 
 pub(super) use start::{STACK_BYTES, spawn, start};
 
-pub(super) use check::unsafe_option;
-
 use super::cluster::Team;
 use super::decode::{Step, decode};
 use super::ledger::Ledger;

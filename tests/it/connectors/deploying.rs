@@ -24,6 +24,8 @@ fn what_cannot_work_is_refused_by_name() {
         ("@sink(type='http', endpoint='ftp://PEER/')", "not an http or https URL"),
         ("@sink(type='http', endpoint='http://me:pw@PEER/')", "holds a login"),
         ("@sink(type='http', endpoint='http://PEER/', headers='Authorization: Bearer pw')", "would be stored"),
+        ("@sink(type='http', endpoint='http://PEER/', headers=['X-Auth-Token: 0123abcd'])", "would be stored"),
+        ("@sink(type='http', endpoint='http://PEER/?token=0123abcd')", "would be stored"),
         ("@sink(type='http', endpoint='http://PEER/', batch='yes')", "`batch` is true or false"),
         ("@sink(type='http', endpoint='http://PEER/', batch=$v)", "cannot follow a variable"),
         ("@sink(type='http', endpoint='http://PEER/', headers='Host: x')", "weir sets it"),
@@ -46,7 +48,11 @@ fn what_cannot_work_is_refused_by_name() {
     server.post("/v1/log", &json!({ "sql": script }).to_string()).assert_refused(400, "`broker` is missing");
     let script = "CREATE FOREIGN STREAM f (n INT) SERVER MQTT_SERVER OPTIONS (PASSWORD 'p')";
     server.post("/v1/log", &json!({ "sql": script }).to_string()).assert_refused(400, "would be stored");
+    let script = "CREATE FOREIGN STREAM f (n INT) SERVER HTTP_SERVER OPTIONS (HEADERS 'Authorization: 0123abcd')";
+    let in_session = json!({ "sql": script, "session": "s" }).to_string();
+    server.post("/v1/log", &in_session).assert_refused(400, "would be stored");
     assert_eq!(server.get("/v1/apps").ok(), json!([]));
+    assert!(!server.get("/v1/log").text.contains("0123abcd"));
 }
 
 #[test]
