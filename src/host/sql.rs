@@ -5,13 +5,18 @@ use weir_operators::data::{Name, Value};
 use super::{Host, SessionAction, Set};
 use crate::Error;
 use crate::catalog::{App, full_name};
+use crate::runtime::Runtime;
 use crate::sql::SHARED_SESSION;
 pub use crate::sql::{Database, Reply};
 
 impl Host {
     /// Runs statements in a session: see [`Database::execute`].
     pub fn run_sql(&mut self, session: &str, text: &str, parameters: &[Option<Name>]) -> Vec<Result<Reply, Error>> {
-        self.sql.execute(&mut self.runtime, session, text, parameters)
+        let mut inlet = |runtime: &mut Runtime, stream: &str, rows| match &mut self.timing {
+            Some(timing) => timing.insert(runtime, stream, rows),
+            None => runtime.send_group(stream, rows),
+        };
+        self.sql.execute(&mut self.runtime, &mut inlet, session, text, parameters)
     }
 
     /// Makes the materialized views that have an output put out their contents.

@@ -33,7 +33,9 @@ impl Database {
     /// The pumps, in order of creation.
     pub fn list_pumps(&mut self, runtime: &mut Runtime) -> Result<Vec<ListedPump>, Error> {
         // Running no statement enters the scheduled changes that have come due.
-        self.execute(runtime, SHARED_SESSION, "", &[]).into_iter().try_for_each(|outcome| outcome.map(drop))?;
+        self.execute(runtime, &mut Runtime::send_group, SHARED_SESSION, "", &[])
+            .into_iter()
+            .try_for_each(|outcome| outcome.map(drop))?;
         let mut texts = HashMap::<u32, Arc<str>>::new();
         let list = |(_, pump): (u32, &Pump)| {
             let template = &self.pumps.templates[&pump.template];

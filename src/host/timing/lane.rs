@@ -4,7 +4,8 @@
 //! held until it reaches them, and one that comes from before it is late.
 //!
 //! An event far ahead of the others is held like any other, but it counts as the newest only if the next event is far
-//! ahead too. So one wrong date moves nothing, and a real gap in the data costs the delay of one event.
+//! ahead too. So one wrong date moves nothing, and a real gap in the data costs the delay of one event. No
+//! gap leads into the future, though: any number of events that are over a day ahead of their arrival move nothing.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -18,6 +19,9 @@ use crate::runtime::Part;
 
 /// How far beyond the newest time and the lateness an event may be, and still be believed on its own.
 const FAR_MILLIS: i64 = 30 * 60_000;
+
+/// How far beyond its arrival an event may be, and still end a gap.
+const FUTURE_MILLIS: i64 = 86_400_000;
 
 /// How many events may wait far ahead of the others.
 const MOST_FAR_AHEAD: usize = 10_000;
@@ -127,6 +131,12 @@ impl Times {
             Clock::UNSET => arrival,
             newest => newest.max(self.watermark.saturating_add(self.lateness)),
         };
+        // A stream that has begun in the future keeps a calendar of its own, as does a log without times.
+        let future = arrival.saturating_add(FUTURE_MILLIS);
+        let keeps_calendar = arrival > 0 && self.newest != Clock::UNSET && self.newest <= future;
+        if keeps_calendar && time > future && !self.is_near(time, front) {
+            return self.note_far_ahead(time);
+        }
         let suspect = self.suspect.take();
         if self.is_near(time, front) {
             self.believe(time);

@@ -80,6 +80,61 @@ impl Timing {
         Timing { lanes: lanes.collect(), ..Timing::default() }
     }
 
+    /// Lets the rows of a SQL `INSERT` arrive. Those of a stream with a time field wait for their time like any others.
+    #[cfg(feature = "sql")]
+    pub fn insert(&mut self, runtime: &mut Runtime, stream: &str, rows: Batch) -> Result<(), Failed> {
+        if !runtime.find_stream(stream).is_ok_and(|(_, stream)| stream.config("time").is_some()) {
+            return runtime.send_group(stream, rows);
+        }
+        // An earlier statement of the same text may have made the stream.
+        self.survey(runtime)?;
+        let positions = (0..rows.len() as u64).collect();
+        self.send(runtime, Part::new(stream, Batch { positions, ..rows }).into())
+    }
+
+    fn send(&mut self, runtime: &mut Runtime, arrivals: Arrivals) -> Result<(), Failed> {
+        let routes = arrivals.parts.iter().map(|part| self.route(&part.stream, runtime));
+        let routes = routes.collect::<Result<Vec<_>, _>>()?;
+        if routes.iter().all(Option::is_none) {
+            return runtime.send(arrivals);
+        }
+        self.order(arrivals, &routes, runtime.now(None).unwrap_or(Clock::UNSET)).play(runtime)?;
+        for Lane { app, times, .. } in self.lanes.iter().filter(|lane| lane.times.newest != Clock::UNSET) {
+            runtime.date_changes(app, times.newest.saturating_add(1));
+        }
+        Ok(())
+    }
+
+    fn survey(&mut self, runtime: &mut Runtime) -> Result<(), Failed> {
+        let options = |app: &App| {
+            let timed = || app.streams.iter().filter(|stream| stream.config("time").is_some());
+            let lateness = timed().map(|stream| millis(stream, "lateness").unwrap_or(0)).max()?;
+            Some((app.name.clone(), lateness, timed().filter_map(|stream| millis(stream, "idle")).max()))
+        };
+        let timed: Vec<_> = runtime.catalog().apps.iter().filter_map(options).collect();
+        self.routes.clear();
+        for mut lane in self.lanes.extract_if(.., |lane| timed.iter().all(|(app, ..)| *app != lane.app)) {
+            let mut released = Released::default();
+            released.release(&mut lane, i64::MAX);
+            match runtime.catalog().app(&lane.app).map(|app| app.playback.is_some()) {
+                Some(true) => released.play(runtime)?,
+                Some(false) => released.play(runtime).and_then(|()| runtime.share_clock(&lane.app))?,
+                // Its clock has gone with it.
+                None => released.without_clocks().play(runtime)?,
+            }
+        }
+        for (app, lateness, idle) in timed {
+            let index = self.lanes.iter().position(|lane| lane.app == app).unwrap_or_else(|| {
+                runtime.separate_clock(&app);
+                self.lanes.push(Lane::new(app));
+                self.lanes.len() - 1
+            });
+            let times = &mut self.lanes[index].times;
+            (times.lateness, times.idle) = (lateness, idle.unwrap_or(IDLE_MILLIS));
+        }
+        Ok(())
+    }
+
     fn route(&mut self, name: &Name, runtime: &mut Runtime) -> Result<Option<Route>, Failed> {
         if let Some(route) = self.routes.get(name) {
             return Ok(route.clone());
@@ -166,7 +221,9 @@ impl Timing {
 impl Route {
     fn times(&self, batch: &Batch) -> Option<Vec<Option<i64>>> {
         let field = self.field.as_ref()?;
-        let column = batch.column(field);
+        let names = || batch.fields.iter().map(|(name, _)| name);
+        let other_case = || names().find(|name| self.any_case && same_letters(name, field));
+        let column = batch.column(names().find(|name| *name == field).or_else(other_case).unwrap_or(field));
         let in_any_case = |row| {
             let (mut found, rest) = (None, batch.rest.as_ref().filter(|_| self.any_case)?);
             rest.visit(row, &mut |name, cell| {
@@ -192,19 +249,10 @@ impl Host {
 
     /// Lets events arrive. They happen at once, unless their app is on event time.
     pub fn send(&mut self, arrivals: Arrivals) -> Result<(), Failed> {
-        let Some(timing) = self.timing.as_mut().filter(|timing| !timing.is_empty()) else {
-            return self.runtime.send(arrivals);
-        };
-        let routes = arrivals.parts.iter().map(|part| timing.route(&part.stream, &mut self.runtime));
-        let routes = routes.collect::<Result<Vec<_>, _>>()?;
-        if routes.iter().all(Option::is_none) {
-            return self.runtime.send(arrivals);
+        match self.timing.as_mut().filter(|timing| !timing.is_empty()) {
+            Some(timing) => timing.send(&mut self.runtime, arrivals),
+            None => self.runtime.send(arrivals),
         }
-        timing.order(arrivals, &routes, self.runtime.now(None).unwrap_or(Clock::UNSET)).play(&mut self.runtime)?;
-        for Lane { app, times, .. } in timing.lanes.iter().filter(|lane| lane.times.newest != Clock::UNSET) {
-            self.runtime.date_changes(app, times.newest.saturating_add(1));
-        }
-        Ok(())
     }
 
     /// Moves an app's clock, or the shared one, forward to `time`. The events that waited for that time happen.
@@ -252,33 +300,6 @@ impl Host {
 
     /// Gives a lane to each app that is on event time now, and takes it from each that no longer is.
     pub(super) fn survey_streams(&mut self) -> Result<(), Failed> {
-        let Some(timing) = &mut self.timing else { return Ok(()) };
-        let options = |app: &App| {
-            let timed = || app.streams.iter().filter(|stream| stream.config("time").is_some());
-            let lateness = timed().map(|stream| millis(stream, "lateness").unwrap_or(0)).max()?;
-            Some((app.name.clone(), lateness, timed().filter_map(|stream| millis(stream, "idle")).max()))
-        };
-        let timed: Vec<_> = self.runtime.catalog().apps.iter().filter_map(options).collect();
-        timing.routes.clear();
-        for mut lane in timing.lanes.extract_if(.., |lane| timed.iter().all(|(app, ..)| *app != lane.app)) {
-            let mut released = Released::default();
-            released.release(&mut lane, i64::MAX);
-            match self.runtime.catalog().app(&lane.app).map(|app| app.playback.is_some()) {
-                Some(true) => released.play(&mut self.runtime)?,
-                Some(false) => released.play(&mut self.runtime).and_then(|()| self.runtime.share_clock(&lane.app))?,
-                // Its clock has gone with it.
-                None => released.without_clocks().play(&mut self.runtime)?,
-            }
-        }
-        for (app, lateness, idle) in timed {
-            let index = timing.lanes.iter().position(|lane| lane.app == app).unwrap_or_else(|| {
-                self.runtime.separate_clock(&app);
-                timing.lanes.push(Lane::new(app));
-                timing.lanes.len() - 1
-            });
-            let times = &mut timing.lanes[index].times;
-            (times.lateness, times.idle) = (lateness, idle.unwrap_or(IDLE_MILLIS));
-        }
-        Ok(())
+        self.timing.as_mut().map_or(Ok(()), |timing| timing.survey(&mut self.runtime))
     }
 }

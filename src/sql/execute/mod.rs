@@ -14,7 +14,7 @@ mod rows;
 mod stream;
 
 use weir_operators::control::Setting;
-use weir_operators::data::Name;
+use weir_operators::data::{Batch, Name};
 use weir_operators::dataflow::Failed;
 
 use super::Database;
@@ -39,6 +39,9 @@ const STATEMENT: &str = "statement";
 /// The time for which settings are scheduled, with the schema whose clock it is on; none for now.
 type When = Option<(Name, i64)>;
 
+/// Gives the rows of an `INSERT` to the stream with a full name.
+type Inlet<'r> = &'r mut dyn FnMut(&mut Runtime, &str, Batch) -> Result<(), Failed>;
+
 /// What the runtime has not been told yet.
 #[derive(Clone, Default)]
 struct News {
@@ -54,6 +57,8 @@ struct News {
 struct Run<'r> {
     database: &'r mut Database,
     runtime: &'r mut Runtime,
+    /// Without one, inserted rows happen at once.
+    inlet: Option<Inlet<'r>>,
     name: Name,
     session: Session,
     parameters: &'r [Option<Name>],
@@ -72,22 +77,24 @@ impl Database {
     pub fn execute(
         &mut self,
         runtime: &mut Runtime,
+        inlet: Inlet<'_>,
         session: &str,
         text: &str,
         parameters: &[Option<Name>],
     ) -> Vec<Result<Reply, Error>> {
-        self.execute_in(runtime, session, (STATEMENT, text), parameters)
+        self.execute_in(runtime, Some(inlet), session, (STATEMENT, text), parameters)
     }
 
     fn execute_in(
         &mut self,
         runtime: &mut Runtime,
+        inlet: Option<Inlet<'_>>,
         session: &str,
         (file, text): (&str, &str),
         parameters: &[Option<Name>],
     ) -> Vec<Result<Reply, Error>> {
         let (mut run, mut outcomes, mut warned) = (Run::new(self, runtime, session, parameters), Vec::new(), 0);
-        run.in_script = file != STATEMENT;
+        (run.in_script, run.inlet) = (file != STATEMENT, inlet.map(|inlet| inlet as Inlet<'_>));
         let mut statements = syntax::statements(text);
         while let Some(statement) = statements.next() {
             match run.statement(statement) {
@@ -137,7 +144,7 @@ impl Database {
         if mistakes.has_errors() {
             return Err(mistakes.into());
         }
-        self.execute_in(runtime, SHARED_SESSION, (file, text), &[])
+        self.execute_in(runtime, None, SHARED_SESSION, (file, text), &[])
             .into_iter()
             .try_for_each(|outcome| outcome.map(drop))?;
         Ok(warnings)
@@ -196,6 +203,7 @@ impl<'r> Run<'r> {
         let mut run = Run {
             database,
             runtime,
+            inlet: None,
             name: name.into(),
             session,
             parameters,

@@ -67,7 +67,7 @@ impl Run<'_> {
         Ok(Reply { tag: format!("SELECT {}", rows.len()), columns, rows, ..Reply::default() })
     }
 
-    /// Writes rows to a stream or a table, at one position. Returns how many.
+    /// Writes rows to a stream or a table, at one position unless they wait for event time. Returns how many.
     pub(super) fn insert(&mut self, insertion: &Insertion<'_>) -> Outcome<usize> {
         let Inserted { target, relation, columns } = self.binding().insertion(insertion, &self.session.schema())?;
         if relation.timing.is_some() {
@@ -91,7 +91,11 @@ impl Run<'_> {
         if !self.rehearsing {
             self.tell()?;
             let rows = rows.into_iter().map(|row| Row::new(names.iter().cloned().zip(row).collect()));
-            self.runtime.send_group(&target.full(), Batch::from_rows(rows.collect()))?;
+            let (stream, rows) = (target.full(), Batch::from_rows(rows.collect()));
+            match &mut self.inlet {
+                Some(inlet) => inlet(self.runtime, &stream, rows)?,
+                None => self.runtime.send_group(&stream, rows)?,
+            }
         }
         Ok(count)
     }

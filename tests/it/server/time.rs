@@ -95,6 +95,39 @@ fn a_gap_is_believed_from_its_second_row_and_a_lone_date_never() {
 }
 
 #[test]
+fn a_burst_of_rows_from_the_future_moves_no_clock() {
+    let (_site, server) = serve("@config(time='ts', idle='never')");
+    let future = jiff::Timestamp::now().as_millisecond() + YEAR;
+    server.send("In", at([1, future, future + 1, future + 2, 2, YEAR, YEAR + 1]));
+    assert_eq!((server.column("Seen", "ts"), server.events("_errors")), (json!([1, 2, YEAR, YEAR + 1]), vec![]));
+}
+
+#[test]
+fn inserted_rows_wait_for_their_time() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    let run = |sql: &str| server.post("/v1/log", &json!({ "sql": sql }).to_string()).ok();
+    let rows = |seconds: &[u8]| {
+        let row = |second| format!("(TIMESTAMP '2020-01-01 00:00:{second:02}', {second})");
+        format!("INSERT INTO r VALUES {}", seconds.iter().map(row).collect::<Vec<_>>().join(", "))
+    };
+    run(&format!(
+        "CREATE STREAM r (ts TIMESTAMP, n INT) OPTIONS (time 'ts', lateness '10s', idle 'never');
+        CREATE STREAM seen (n INT, own BOOLEAN);
+        CREATE PUMP p STARTED AS INSERT INTO seen SELECT STREAM n, ROWTIME = ts FROM r; {}",
+        rows(&[15, 12, 23])
+    ));
+    assert_eq!(server.column("SEEN", "N"), json!([12]));
+    server.post("/v1/streams/R", r#"{"ts":"2020-01-01 00:00:14","n":14}"#).ok();
+    server.stop();
+    let server = site.serve(&["--workers", "3"]);
+    server.post("/v1/log", &json!({ "sql": rows(&[5, 40]) }).to_string()).ok();
+    assert_eq!(server.events("SEEN"), [12, 14, 15, 23].map(|n| json!({ "N": n, "OWN": true })));
+    assert_eq!(server.metric("weir_late_rows_total"), 1.0);
+    assert_eq!(site.replay(&server.get("/v1/log").text, &["SEEN", "_errors"])[0], server.events("SEEN"));
+}
+
+#[test]
 fn the_order_is_that_of_a_naive_model_however_the_log_is_cut() {
     for seed in 0..20 {
         let mut rng = Rng::with_seed(seed);
