@@ -4,11 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::Receiver;
 use weir_operators::dataflow::Failed;
 
 use super::Sequencer;
-use crate::host::PendingCheckpoint;
+use crate::host::Checkpoint;
 use crate::journal::{self, Record, SavedOutput, Stored};
 use crate::server::ledger::Ledger;
 use crate::server::publisher::Note;
@@ -88,7 +87,9 @@ impl Sequencer {
         self.note(Note::Save(reply))?;
         let (server, position, ledger) = (self.server.clone(), self.journal.position(), self.ledger.clone());
         let writer = std::thread::Builder::new().name("checkpoint".into()).spawn(move || {
-            let written = write(&server, position, host, &output, &ledger);
+            // Whatever stops the workers before they have given their state is reported by the sequencer.
+            let (host, output) = (host.wait().ok()?, output.recv().ok()?);
+            let written = write(&server, position, &host, output, &ledger);
             let metrics = &server.0.metrics;
             if written.is_ok() { &metrics.checkpoints } else { &metrics.failed_checkpoints }.fetch_add(1, Relaxed);
             written.inspect_err(|error| tracing::error!(%error, position, "cannot write a checkpoint")).ok()
@@ -102,11 +103,11 @@ impl Sequencer {
 fn write(
     server: &Server,
     position: u64,
-    host: PendingCheckpoint,
-    output: &Receiver<Result<SavedOutput, journal::Error>>,
+    host: &Checkpoint,
+    output: Result<SavedOutput, journal::Error>,
     ledger: &Ledger,
 ) -> Result<u64, Box<dyn std::error::Error>> {
-    let (host, output) = (host.wait()?.to_bytes()?, output.recv()??);
+    let (host, output) = (host.to_bytes()?, output?);
     Stored::write(&server.0.folder, position, &output, ledger, &host)?;
     server.output().saved(&output);
     server.0.folder.trim(server.config().retain)?;
