@@ -93,8 +93,8 @@ impl From<Workers> for Settings {
 /// This process's place in a cluster.
 #[derive(Args)]
 pub struct Hosts {
-    /// The address of every process of a cluster, or a file with one on each line; WEIR_CLUSTER_SECRET holds the secret
-    #[arg(long, value_name = "HOST:PORT,...|FILE", requires = "process")]
+    /// Every process of a cluster, as HOST:PORT,HOST:PORT or a file with one a line; WEIR_CLUSTER_SECRET holds the secret
+    #[arg(long, value_name = "HOSTS", requires = "process")]
     hosts: Option<String>,
     /// This process's index among the hosts; process 0 has the output, the state folder and the clients
     #[arg(long, value_name = "I", requires = "hosts")]

@@ -125,8 +125,8 @@ pub struct Serve {
     /// The folder whose files programs sent over the network may use
     #[arg(long, value_name = "DIR")]
     allow_folder: Option<PathBuf>,
-    /// A host that programs sent over the network may connect to; repeatable
-    #[arg(long, value_name = "HOST[:PORT]")]
+    /// A HOST or HOST:PORT that programs sent over the network may connect to; repeatable
+    #[arg(long, value_name = "HOST")]
     allow_host: Vec<String>,
     /// How much of the journal to keep at least, and as much output
     #[arg(long, value_name = "SIZE", default_value = "1GB", value_parser = size::<{ 1 << 50 }>)]
