@@ -46,9 +46,8 @@ impl Reference {
 impl Condition {
     /// Splits a condition, and adds what is to be evaluated by column to `arguments`.
     pub fn new(whole: Option<&Expr>, resolve: impl Fn(&str) -> Option<Reference>, arguments: &mut Vec<Expr>) -> Self {
-        let (mut condition, mut terms) = (Condition::default(), Vec::new());
+        let (mut condition, terms) = (Condition::default(), whole.cloned().map(Expr::conjuncts).unwrap_or_default());
         if let Some(whole) = whole {
-            split(whole, &mut terms);
             whole.walk(&mut |expr| {
                 if let Expr::Field(name) = expr {
                     condition.references.extend(resolve(name).map(|reference| (name.clone(), reference)));
@@ -56,7 +55,7 @@ impl Condition {
             });
         }
         let (mut remainder, own): (Vec<_>, Vec<_>) = terms.into_iter().partition(|term| condition.reads(term).0);
-        let test = conjunction(own);
+        let test = Expr::all(own);
         let probes = remainder.iter().enumerate().filter_map(|(index, term)| Some((index, condition.sides(term)?)));
         let best = probes.min_by_key(|(_, (_, comparison, _))| *comparison != Comparison::Equal);
         let mut add = |argument| {
@@ -72,7 +71,7 @@ impl Condition {
             condition.probe = Some(Probe { of_run: of_run.clone(), comparison, of_event: add(of_event) });
             remainder.remove(index);
         }
-        Condition { test: test.map(add), remainder: conjunction(remainder), ..condition }
+        Condition { test: test.map(add), remainder: Expr::all(remainder), ..condition }
     }
 
     pub fn reference(&self, name: &str) -> Option<&Reference> {
@@ -98,15 +97,4 @@ impl Condition {
         };
         [(&pair[0], *comparison, &pair[1]), (&pair[1], comparison.flipped(), &pair[0])].into_iter().find(usable)
     }
-}
-
-fn split<'e>(expr: &'e Expr, terms: &mut Vec<&'e Expr>) {
-    match expr {
-        Expr::And(pair) => pair.iter().for_each(|side| split(side, terms)),
-        term => terms.push(term),
-    }
-}
-
-fn conjunction(terms: Vec<&Expr>) -> Option<Expr> {
-    terms.into_iter().cloned().reduce(|a, b| Expr::And(Box::new([a, b])))
 }

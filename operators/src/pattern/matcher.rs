@@ -14,7 +14,6 @@ use super::automaton::Automaton;
 use super::clause::Matches;
 use super::run::{Event, Rules, Run};
 use super::runs::Runs;
-use crate::control::Control;
 use crate::data::{Stamp, Value};
 use crate::expr::Expr;
 use crate::keyed::{Activation, Deadline, Logic, Setup};
@@ -31,7 +30,6 @@ pub(super) struct Matcher {
     steady: bool,
     matches: Matches,
     amounts: Vec<i64>,
-    no_variables: Control,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -58,13 +56,7 @@ struct Turn<'a, 'b> {
 impl Matcher {
     pub fn new(automaton: Arc<Automaton>) -> Matcher {
         let steady = !automaton.parameters.iter().any(Expr::reads_rows);
-        Matcher {
-            automaton,
-            steady,
-            matches: Matches::default(),
-            amounts: Vec::new(),
-            no_variables: Control::default(),
-        }
+        Matcher { automaton, steady, matches: Matches::default(), amounts: Vec::new() }
     }
 
     /// Discards the runs that are too late, does `work`, puts out the matches, and works out the next deadline.
@@ -80,7 +72,7 @@ impl Matcher {
             }
         }
         let automaton = &*self.automaton;
-        let rules = Rules { automaton, amounts: &self.amounts, no_variables: &self.no_variables };
+        let rules = Rules { automaton, amounts: &self.amounts };
         let now = activation.now();
         state.runs.prepare(rules);
         if !self.steady || !activation.has_row() {

@@ -8,9 +8,7 @@ use smallvec::SmallVec;
 
 use super::automaton::{Automaton, Part};
 use super::condition::Reference;
-use crate::control::Control;
 use crate::data::{Cell, Row, Stamp, Value};
-use crate::expr::Moment;
 
 /// An event that some run has taken.
 #[derive(Debug, Serialize, Deserialize)]
@@ -66,8 +64,6 @@ impl Run {
 pub(super) struct Rules<'a> {
     pub automaton: &'a Automaton,
     pub amounts: &'a [i64],
-    /// An index without variables, for expressions that read none.
-    pub no_variables: &'a Control,
 }
 
 impl Rules<'_> {
@@ -166,9 +162,7 @@ impl Rules<'_> {
     pub fn probe_value(&self, run: &Run, leaf: usize) -> Value {
         let condition = &self.automaton.leaves[leaf].condition;
         let Some(probe) = &condition.probe else { return Value::Null };
-        let stamp = Stamp::default();
-        let moment = Moment { control: self.no_variables, stamp: stamp.borrow(), instance: 0, now: 0 };
         let field = |name: &str| condition.reference(name).map_or(Value::Null, |it| run.read(it).to_value());
-        probe.of_run.eval_row(&moment, &field).unwrap_or_default()
+        probe.of_run.eval_alone(&field).unwrap_or_default()
     }
 }

@@ -72,3 +72,20 @@ fn a_panic_in_a_worker_fails_the_engine_instead_of_hanging_it() {
         assert!(host.runtime.drain().unwrap_err().to_string().contains("on purpose"));
     }
 }
+
+#[test]
+fn programs_that_close_a_cycle_together_run_nothing() {
+    let relay = |from: u8, to: u8| format!("@import(subscription='n == {from}') @export(n={to}) def stream S;");
+    let (a, b, c) = (relay(0, 1), relay(1, 2), relay(2, 0));
+    let folder = Folder::with(&[("a.wisdomql", &a), ("b.wisdomql", &b), ("c.wisdomql", &c)]);
+    folder.weir("check a.wisdomql b.wisdomql").expect(0, &[]);
+    folder.weir("check a.wisdomql b.wisdomql c.wisdomql").expect(2, &["close a cycle: a.S"]);
+}
+
+#[test]
+fn a_sql_stream_is_idle_after_a_duration_or_never() {
+    let stream = |idle: &str| format!("CREATE STREAM s (ts BIGINT) OPTIONS (time 'ts', idle '{idle}');");
+    let folder = Folder::with(&[("never.sql", &stream("never")), ("soon.sql", &stream("soon"))]);
+    folder.weir("check never.sql").expect(0, &[]);
+    folder.weir("check soon.sql").expect(2, &["`soon` is not a duration"]);
+}
