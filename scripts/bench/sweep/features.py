@@ -146,9 +146,12 @@ SQL_WINDOWS = {
 }
 
 HIGH, LOW = (f"(SELECT STREAM * FROM Ticks WHERE {condition})" for condition in ("price > 900", "price < 100"))
+# Every pair is written, and one in a hundred of the rows without a partner.
 PAIRS = (
-    f"a.ts, a.symbol, a.volume, b.price AS r FROM {HIGH} OVER (RANGE {SPAN} PRECEDING) AS a {{}} JOIN "
-    f"{LOW} OVER (RANGE {SPAN} PRECEDING) AS b ON a.symbol = b.symbol AND a.volume = b.volume"
+    "COALESCE(a.ts, b.ts) AS ts, COALESCE(a.symbol, b.symbol) AS symbol, b.price AS r, "
+    "COALESCE(a.volume - b.volume, a.volume, b.volume) AS volume "
+    f"FROM {HIGH} OVER (RANGE {SPAN} PRECEDING) AS a {{}} JOIN {LOW} OVER (RANGE {SPAN} PRECEDING) AS b "
+    "ON a.symbol = b.symbol AND a.volume = b.volume"
 )
 BANDS = "ts, symbol, t.volume, band AS r FROM Ticks t {} JOIN bands b ON t.volume = b.volume"
 JOINS = {
