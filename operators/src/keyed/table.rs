@@ -61,7 +61,9 @@ impl<S: Default> Table<S> {
         match (&batch.instances, &batch.keys) {
             _ if batch.is_empty() => Vec::new(),
             (&Each::Same(instance), Column::Same(key)) => vec![self.find(instance, key.cell()); batch.len()],
-            (Each::Same(0), Column::Str(keys)) if Shortcut::serves(self.len()) => self.find_short(keys),
+            (&Each::Same(instance), Column::Str(keys)) if self.shortcut.serves(instance, self.index.len()) => {
+                self.find_short(instance, keys)
+            }
             (&Each::Same(instance), Column::Str(keys)) => {
                 self.find_all(keys.iter().map(|key| (instance, Cell::Str(key))))
             }
@@ -100,7 +102,7 @@ impl<S: Default> Table<S> {
     }
 
     #[inline(never)]
-    fn find_short(&mut self, keys: &Strings) -> Vec<u32> {
+    fn find_short(&mut self, instance: u32, keys: &Strings) -> Vec<u32> {
         const UNKNOWN: u32 = u32::MAX;
         let (text, mut any_unknown) = (keys.text.as_str(), false);
         let mut slots = vec![0; keys.spans.len()];
@@ -110,7 +112,7 @@ impl<S: Default> Table<S> {
         }
         for row in if any_unknown { rows_where(&slots, |slot| slot == UNKNOWN) } else { Vec::new() } {
             let key = keys.get(row as usize);
-            let slot = self.find(0, Cell::Str(key));
+            let slot = self.find(instance, Cell::Str(key));
             slots[row as usize] = slot;
             Packed::new(key).into_iter().for_each(|packed| self.shortcut.insert(packed, slot));
         }

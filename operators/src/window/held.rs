@@ -87,7 +87,7 @@ impl Keeper {
             Some(aggregate) => {
                 let results = aggregate.results(&mut held.folds, activation.parameters());
                 added.extend(aggregate.names().cloned().zip(results));
-                activation.emit_with(&held.latest.row(activation.inputs()), &added);
+                held.latest.show(activation.inputs(), |row| activation.emit_with(row, &added));
             }
             None => {
                 // The rows lie scattered. Nothing here waits for one of them, so they are fetched together.

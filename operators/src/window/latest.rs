@@ -54,11 +54,12 @@ impl Latest {
         self.index = Some(index as u32);
     }
 
-    /// A copy of the row.
-    pub fn row(&self, inputs: &[Batch]) -> Row {
-        match self.index {
-            Some(index) => inputs[0].row(index as usize),
-            None => self.earlier.as_ref().map(|place| place.borrow().row()).unwrap_or_default(),
+    /// Shows the row to `look`.
+    pub fn show(&self, inputs: &[Batch], look: impl FnOnce(&Row)) {
+        match (self.index, self.earlier.as_ref().map(|place| place.borrow()).as_deref()) {
+            (Some(index), _) => look(&inputs[0].row(index as usize)),
+            (None, Some(Place::Copied(row))) => look(row),
+            (None, place) => look(&place.map(Place::row).unwrap_or_default()),
         }
     }
 }
