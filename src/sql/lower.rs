@@ -5,10 +5,11 @@ use std::sync::Arc;
 use weir_operators::clause::{Assignment, Filter, Junction, Map, Partition, Pass, Select};
 use weir_operators::data::{Name, Value};
 use weir_operators::expr::{Expr, Nulls};
-use weir_operators::plan::{Clause, Flow};
+use weir_operators::plan::Flow;
 use weir_operators::relational::{Lookup, TableRows};
 use weir_operators::rules::{Preparation, Rules, Test};
 
+use super::bind::limit_ranks;
 use super::build::field;
 use super::mistake::{Mistake, Outcome};
 use super::objects::ObjectName;
@@ -34,11 +35,20 @@ pub fn lower(mut plan: Plan, sources: &mut impl Sources) -> Outcome<Flow> {
         plan = *input;
     }
     steps.reverse();
+    limit_ranks(&mut steps);
     sources.prepare(&mut steps);
     let first = match plan {
         Plan::Union(inputs, reorder) => {
             let inputs = inputs.into_iter().map(|input| lower(input, sources)).collect::<Outcome<_>>()?;
-            Flow::Apply(reorder.map_or(Arc::new(Pass) as Arc<dyn Clause>, |reorder| Arc::new(reorder)), inputs)
+            match (reorder, steps.first()) {
+                (Some(reorder), _) => Flow::Apply(Arc::new(reorder), inputs),
+                (None, Some(Step::Join(join))) => {
+                    let joined = join.clone().after_each(inputs);
+                    steps.remove(0);
+                    joined
+                }
+                (None, _) => Flow::Apply(Arc::new(Pass), inputs),
+            }
         }
         leaf => sources.leaf(leaf, &mut steps)?,
     };
@@ -49,6 +59,8 @@ pub fn lower(mut plan: Plan, sources: &mut impl Sources) -> Outcome<Flow> {
                 flow.then(Map(values.into_iter().map(|(name, value)| Assignment::new(name, value)).collect()))
             }
             Step::Group(group) => group.after(flow),
+            Step::Hop(hop) => hop.after(flow),
+            Step::Rank(rank) => rank.after(flow),
             Step::Over(over) => over.after(flow),
             Step::Join(join) => join.after(flow),
             Step::Sort(sort) => sort.after(flow),
@@ -129,9 +141,9 @@ impl Shared {
     /// Makes the steps up to the next group read fields in place of variables, and returns those fields.
     fn capture(&mut self, steps: &mut [Step]) -> Vec<(Name, Expr)> {
         let mut captures = Vec::new();
-        for step in
-            steps.iter_mut().take_while(|step| !matches!(step, Step::Group(_) | Step::Sort(_) | Step::Reorder(_)))
-        {
+        for step in steps.iter_mut().take_while(|step| {
+            !matches!(step, Step::Group(_) | Step::Hop(_) | Step::Rank(_) | Step::Sort(_) | Step::Reorder(_))
+        }) {
             let expressions: Vec<&mut Expr> = match step {
                 Step::Filter(condition) => vec![condition],
                 Step::Map(values) => values.iter_mut().map(|(_, value)| value).collect(),

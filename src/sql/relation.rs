@@ -6,7 +6,7 @@
 use weir_operators::block;
 use weir_operators::data::Name;
 use weir_operators::expr::Expr;
-use weir_operators::relational::{Group, Join, Lookup, Over, Reorder, Sort, Tile, Timed, Timing};
+use weir_operators::relational::{Group, Hop, Join, Lookup, Over, Rank, Reorder, Sort, Tile, Timed, Timing};
 
 use super::objects::ObjectName;
 use super::types::Type;
@@ -37,6 +37,10 @@ pub enum Step {
     Map(Vec<(Name, Expr)>),
     /// `GROUP BY` and `DISTINCT`. Only its own fields are left afterwards.
     Group(Timed<Group>),
+    /// `GROUP BY HOP`.
+    Hop(Timed<Hop>),
+    /// Ranking functions.
+    Rank(Timed<Rank>),
     /// `OVER`.
     Over(Timed<Over>),
     /// A join. Its input is the union of its two sides, each of which has assigned the fields of its keys.
@@ -73,6 +77,7 @@ impl Plan {
         match step {
             Some(Step::Map(assignments)) => fields.extend(assignments.iter().map(|(name, _)| name.clone())),
             Some(Step::Lookup(_, lookup)) => fields.extend(lookup.supplied().cloned()),
+            Some(Step::Rank(rank)) => fields.extend(rank.operation.functions.iter().map(|(_, name)| name.clone())),
             Some(Step::Group(Timed { operation: Group { labels, aggregates, .. }, .. })) => {
                 fields = labels.iter().chain(aggregates.iter().map(|aggregate| &aggregate.name)).cloned().collect();
             }

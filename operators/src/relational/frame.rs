@@ -18,6 +18,11 @@ impl Frame {
     /// The rows that have the present row's time.
     pub const CURRENT_TIME: Frame = Frame { range: true, length: Some(Expr::Literal(crate::data::Value::Int(0))) };
 
+    /// Whether rows leave it as time passes.
+    pub(super) fn expires(&self) -> bool {
+        self.range && self.length.is_some()
+    }
+
     /// The length, as a parameter of keyed logic.
     pub(super) fn parameter(&self) -> Expr {
         self.length.clone().unwrap_or(Expr::Literal(i64::MAX.into()))

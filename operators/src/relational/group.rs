@@ -23,6 +23,8 @@ pub struct Group {
     pub aggregates: Vec<Grouped>,
     /// The time at which the row's window ends.
     pub end: Expr,
+    /// Whether each row moves the end of its key's open window there, as in a session.
+    pub extends: bool,
     /// The field that takes that time.
     pub rowtime: Name,
 }
@@ -51,6 +53,27 @@ pub struct Open {
     seen: BTreeSet<(usize, Value)>,
 }
 
+impl Group {
+    /// An accumulator for each aggregate.
+    pub(super) fn accumulators(&self) -> Vec<Accumulator> {
+        self.aggregates.iter().map(|aggregate| aggregate.function.start()).collect()
+    }
+
+    /// The labels of the activation's row.
+    pub(super) fn labels_of(&self, activation: &Activation<'_>) -> Vec<Value> {
+        (1..=self.labels.len()).map(|label| activation.argument(self.aggregates.len() + label).to_value()).collect()
+    }
+
+    /// The row of a window that ends at `end`.
+    pub(super) fn result(&self, labels: impl IntoIterator<Item = Value>, totals: Vec<Accumulator>, end: i64) -> Row {
+        let result = |(aggregate, mut total): (&Grouped, Accumulator)| {
+            (aggregate.name.clone(), total.result(aggregate.function, Cell::Null))
+        };
+        let fields = self.labels.iter().cloned().zip(labels).chain(self.aggregates.iter().zip(totals).map(result));
+        Row::new(fields.chain([(self.rowtime.clone(), end.into())]).collect())
+    }
+}
+
 impl Operation for Group {
     type State = Option<Open>;
 
@@ -59,7 +82,7 @@ impl Operation for Group {
             format!("{function:?}({}{argument}) as {name}", if *distinct { "distinct " } else { "" })
         };
         let fields = self.labels.iter().map(Name::to_string).chain(self.aggregates.iter().map(aggregate));
-        format!("group {} until {}", list(fields), self.end)
+        format!("{} {} until {}", if self.extends { "session" } else { "group" }, list(fields), self.end)
     }
 
     /// The arguments are those of the aggregates, the end, and the labels.
@@ -75,16 +98,17 @@ impl Operation for Group {
 
     #[inline]
     fn row(&self, state: &mut Option<Open>, time: i64, activation: &mut Activation<'_>) {
-        let count = self.aggregates.len();
-        let Some(end) = time_of(activation, count) else { return };
+        let Some(end) = time_of(activation, self.aggregates.len()) else { return };
         let open = state.get_or_insert_with(|| Open {
             end,
             first_row: activation.stamp().to_stamp(),
-            labels: (1..=self.labels.len()).map(|label| activation.argument(count + label).to_value()).collect(),
-            accumulators: self.aggregates.iter().map(|aggregate| aggregate.function.start()).collect(),
+            labels: self.labels_of(activation),
+            accumulators: self.accumulators(),
             seen: BTreeSet::new(),
         });
-        if end != open.end {
+        if self.extends {
+            open.end = end;
+        } else if end != open.end {
             return activation.reject(late(time, end));
         }
         for (index, (accumulator, aggregate)) in open.accumulators.iter_mut().zip(&self.aggregates).enumerate() {
@@ -102,12 +126,7 @@ impl Operation for Group {
 
     fn fire(&self, state: &mut Option<Open>, time: i64, activation: &mut Activation<'_>) {
         let Some(Open { labels, accumulators, .. }) = state.take() else { return };
-        let result = |(aggregate, mut accumulator): (&Grouped, Accumulator)| {
-            (aggregate.name.clone(), accumulator.result(aggregate.function, Cell::Null))
-        };
-        let results = self.aggregates.iter().zip(accumulators).map(result);
-        let fields = self.labels.iter().cloned().zip(labels).chain(results);
-        activation.emit(Row::new(fields.chain([(self.rowtime.clone(), time.into())]).collect()));
+        activation.emit(self.result(labels, accumulators, time));
     }
 
     fn is_fresh(&self, state: &Option<Open>) -> bool {

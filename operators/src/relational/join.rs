@@ -1,6 +1,6 @@
 //! The join of two streams, each with a sliding window.
 //!
-//! Both come in on one port, in the order of their times. A row is paired with those of the other side that still wait,
+//! Both come in the order of their times. A row is paired with those of the other side that still wait,
 //! and then waits itself. One that an outer join keeps comes out alone when its wait is over, if it found no partner.
 //! A new length applies at once: rows that had left stay out.
 
@@ -82,15 +82,21 @@ impl Join {
         }
     }
 
-    /// An outer side is due when its oldest row leaves. Another is only freed, when its newest does.
+    /// An outer side is due when its oldest row leaves. Another is only freed, once its newest has.
     fn side_due<'s>(&self, sides: &'s Sides, side: usize) -> Option<Deadline<'s>> {
         let row = if self.outer[side] { sides.waiting[side].front() } else { sides.waiting[side].back() }?;
-        self.frames[side].range.then(|| Deadline { time: expiry(row.time, sides.lengths[side]), set_at: &row.stamp })
+        self.frames[side]
+            .expires()
+            .then(|| Deadline { time: expiry(row.time, sides.lengths[side]), set_at: &row.stamp })
     }
 
     fn first_due<'s>(&self, sides: &'s Sides) -> Option<(usize, Deadline<'s>)> {
         let both = (0..2).filter_map(|side| Some((side, self.side_due(sides, side)?)));
-        both.min_by_key(|(_, due)| (due.time, due.set_at))
+        // An inner join frees both sides together. Its deadline then only ever moves later, which costs nothing.
+        match self.outer {
+            [false, false] => both.max_by_key(|(_, due)| due.time),
+            _ => both.min_by_key(|(_, due)| (due.time, due.set_at)),
+        }
     }
 
     /// Ends the wait of the rows that a side's window of rows has no room for.
@@ -133,7 +139,7 @@ impl Operation for Join {
     }
 
     fn waits(&self) -> bool {
-        self.frames.iter().any(|frame| frame.range)
+        self.frames.iter().any(Frame::expires)
     }
 
     fn row(&self, sides: &mut Sides, time: i64, activation: &mut Activation<'_>) {
@@ -166,8 +172,7 @@ impl Operation for Join {
             Some((side, _)) if self.outer[side] => {
                 self.dismiss(sides, side, (time - 1).max(sides.retuned.unwrap_or(i64::MIN)), activation);
             }
-            Some((side, _)) => sides.waiting[side].clear(),
-            None => {}
+            _ => self.slide(sides, time),
         }
     }
 

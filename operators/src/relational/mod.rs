@@ -3,9 +3,10 @@
 //! | Module | Clause |
 //! |---|---|
 //! | `conform` | Rows take the declared types of a stream, and their rowtime |
-//! | `timed` | What the next four share: keys and deadlines, on the clock or on the rows' own time |
+//! | `timed` | What the next two rows share: keys and deadlines, on the clock or on the rows' own time |
 //! | `group`, `over`, `join`, `sort` | `GROUP BY`, sliding windows, joins of two streams, `ORDER BY` |
-//! | `tile` | The bounds of tumbling windows whose length is a variable |
+//! | `hop`, `rank` | Hopping windows, and ranking functions |
+//! | `tile` | The bounds of hopping windows, and of tumbling ones whose length is a variable |
 //! | `reorder` | Rows that carry their own time are put in its order, or are late |
 //! | `table` | Tables, which are variables, and joins with them |
 //!
@@ -14,8 +15,10 @@
 mod conform;
 mod frame;
 mod group;
+mod hop;
 mod join;
 mod over;
+mod rank;
 mod reorder;
 mod sort;
 mod sums;
@@ -26,8 +29,10 @@ mod timed;
 pub use conform::{Conform, ROWTIME, Record};
 pub use frame::{Frame, frame_length};
 pub use group::{Group, Grouped};
+pub use hop::Hop;
 pub use join::Join;
 pub use over::{Analytic, Over, Windowed};
+pub use rank::{Rank, Ranking};
 pub use reorder::Reorder;
 pub use sort::{Sort, SortKey};
 pub use table::{Lookup, Partners, Store, TableRows};

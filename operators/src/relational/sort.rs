@@ -1,12 +1,13 @@
 //! `ORDER BY` and `LIMIT`: holds the rows of a window, and puts them out in order when time reaches its end.
 
 use std::cmp::Ordering;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::timed::time_of;
 use super::{Operation, frame_length};
-use crate::data::{Row, Stamp, Value};
+use crate::data::{Cell, Row, Stamp, Value};
 use crate::expr::{Expr, list};
 use crate::keyed::{Activation, Deadline, Setup};
 
@@ -24,7 +25,7 @@ pub struct Sort {
 }
 
 /// A key of a [`Sort`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SortKey {
     /// The value.
     pub value: Expr,
@@ -36,9 +37,16 @@ pub struct SortKey {
 
 impl SortKey {
     /// The order of two values of this key.
-    pub fn compare(&self, a: &Value, b: &Value) -> Ordering {
+    #[inline]
+    pub fn compare(&self, a: Cell<'_>, b: Cell<'_>) -> Ordering {
         let reversed = if a.is_null() || b.is_null() { !self.nulls_first } else { self.descending };
-        if reversed { b.cmp(a) } else { a.cmp(b) }
+        if reversed { b.total_order(a) } else { a.total_order(b) }
+    }
+}
+
+impl fmt::Display for SortKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.value, if self.descending { " descending" } else { "" })
     }
 }
 
@@ -54,8 +62,7 @@ impl Operation for Sort {
     type State = Option<Unsorted>;
 
     fn describe(&self) -> String {
-        let key = |key: &SortKey| format!("{}{}", key.value, if key.descending { " descending" } else { "" });
-        format!("sort by {} until {}", list(self.keys.iter().map(key)), self.end)
+        format!("sort by {} until {}", list(&self.keys), self.end)
     }
 
     fn setup(&self) -> Setup {
@@ -81,7 +88,7 @@ impl Operation for Sort {
     fn fire(&self, state: &mut Option<Unsorted>, _time: i64, activation: &mut Activation<'_>) {
         let Some(Unsorted { mut rows, .. }) = state.take() else { return };
         rows.sort_by(|(a, _), (b, _)| {
-            let mut orders = self.keys.iter().zip(a.iter().zip(b)).map(|(key, (a, b))| key.compare(a, b));
+            let mut orders = self.keys.iter().zip(a.iter().zip(b)).map(|(key, (a, b))| key.compare(a.cell(), b.cell()));
             orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
         });
         let count = |index| frame_length(activation.parameter(index).cell()).map(|count| count as usize);

@@ -90,11 +90,19 @@ pub struct Timed<T> {
 
 impl<T: Operation> Timed<T> {
     /// `input`, which is in no partition, followed by this.
-    pub fn after(mut self, input: Flow) -> Flow {
+    pub fn after(self, input: Flow) -> Flow {
+        self.after_each(vec![input])
+    }
+
+    /// This with a port for each of one or two inputs, whose rows it treats alike. Unlike a union, that leaves their
+    /// columns apart.
+    pub fn after_each(mut self, inputs: Vec<Flow>) -> Flow {
         if self.timing.own || self.keys.is_empty() {
-            return input.then(self);
+            return Flow::Apply(Arc::new(self), inputs);
         }
-        input.then(Partition { keys: std::mem::take(&mut self.keys), unordered: false }).then(self).then(Junction)
+        let partition = Partition { keys: std::mem::take(&mut self.keys), unordered: false };
+        Flow::Apply(Arc::new(self), inputs.into_iter().map(|input| input.then(partition.clone())).collect())
+            .then(Junction)
     }
 
     /// The operation's setup, with the time and then the keys after its own arguments.
@@ -102,6 +110,7 @@ impl<T: Operation> Timed<T> {
         let mut setup = self.operation.setup();
         setup.arguments.resize(1, Vec::new());
         setup.arguments[0].extend([&self.timing.time].into_iter().chain(&self.keys).cloned());
+        setup.arguments.push(setup.arguments[0].clone());
         Setup { retunes: !setup.parameters.is_empty(), ..setup }
     }
 }

@@ -8,6 +8,7 @@ use weir_operators::relational::{Analytic, Frame, Over, Timed, Windowed, frame_l
 
 use super::function::Call;
 use super::group::{Regrouping, aggregate_result};
+use super::rank::{Ranked, ranking};
 use super::{Binder, Binding, Demand, Scope, refuse};
 use crate::sql::build::{NULL, field, literal};
 use crate::sql::mistake::{Mistake, Outcome};
@@ -22,6 +23,8 @@ pub struct Analytics {
     windows: Vec<(Vec<Expr>, Over)>,
     /// Each block: its keys, and its call.
     blocks: Vec<(Vec<Expr>, block::Call)>,
+    /// Each different ranking.
+    pub(super) ranks: Vec<Ranked>,
 }
 
 impl Analytics {
@@ -37,12 +40,12 @@ impl Analytics {
                 .chain(call.arguments.iter_mut().map(|(_, expr)| expr))
                 .try_for_each(|expr| regrouping.expr(expr))?;
         }
-        Ok(())
+        self.ranks.iter_mut().try_for_each(|ranked| ranked.regroup(regrouping))
     }
 }
 
 /// The definition that a window's name stands for.
-fn specification<'w>(
+pub(super) fn specification<'w>(
     window: &'w WindowType,
     defined: &'w [ast::NamedWindowDefinition],
 ) -> Outcome<&'w ast::WindowSpec> {
@@ -112,6 +115,9 @@ impl Binder<'_, '_> {
     /// `function(...) OVER window`.
     pub(super) fn analytic(&mut self, call: &Call<'_>, window: &WindowType, scope: &mut Scope<'_>) -> Outcome<Typed> {
         refuse([(call.distinct, "DISTINCT in a window function")])?;
+        if let Some(function) = ranking(&call.name) {
+            return self.rank(function, call, window, scope);
+        }
         let mut analytics = take_analytics(call, scope)?;
         let (keys, frame) = self.window(window, scope)?;
         let frame = frame.unwrap_or(Frame { range: false, length: None });
@@ -172,7 +178,7 @@ impl Binder<'_, '_> {
         refuse([
             (scope.timing.is_none(), "a block on a table"),
             (frame.is_some_and(|frame| frame.length.is_some()), "a frame on a block"),
-            (call.distinct || call.filter.is_some(), "DISTINCT or FILTER on a block"),
+            (!call.is_plain(), "DISTINCT or FILTER on a block"),
         ])?;
         let mut arguments = Vec::new();
         for (label, tree) in &call.arguments {
@@ -193,7 +199,7 @@ impl Binder<'_, '_> {
 }
 
 /// Takes the list out of the scope while a call's own arguments are bound, which must not add to it.
-fn take_analytics(call: &Call<'_>, scope: &mut Scope<'_>) -> Outcome<Analytics> {
+pub(super) fn take_analytics(call: &Call<'_>, scope: &mut Scope<'_>) -> Outcome<Analytics> {
     scope.analytics.take().ok_or_else(|| {
         Mistake::new(format!("{} cannot stand here", call.name)).hint("compute it in the select list of a subquery")
     })

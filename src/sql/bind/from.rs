@@ -83,11 +83,11 @@ impl Binder<'_, '_> {
                 return Ok(Item { relation, frame: None });
             };
             let (keys, frame) = binder.window(window, &mut Scope { windows, ..Scope::of(&relation) })?;
-            let is_unbounded = frame.as_ref().is_none_or(|frame| frame.length.is_none());
             refuse([
                 (!keys.is_empty(), "PARTITION BY in the window of a join"),
-                (is_unbounded, "an unbounded window in a join"),
+                (frame.is_none(), "a window without a frame in a join"),
             ])?;
+            let frame = frame.map(|frame| Frame { range: frame.range || frame.length.is_none(), ..frame });
             Ok(Item { relation, frame })
         })
     }

@@ -59,6 +59,7 @@ const OWN: &[(&str, usize, usize)] = &[
     ("GREATEST", 1, usize::MAX),
     ("CONCAT", 1, usize::MAX),
     ("REGEX_REPLACE", 3, 5),
+    ("SPLIT_PART", 3, 3),
     ("MONOTONIC", 1, 1),
     ("UNIX_TIMESTAMP", 1, 1),
     ("TO_TIMESTAMP", 1, 1),
@@ -92,7 +93,7 @@ pub(super) struct Call<'t> {
 }
 
 impl<'t> Call<'t> {
-    fn new(function: &'t ast::Function) -> Outcome<Call<'t>> {
+    pub fn new(function: &'t ast::Function) -> Outcome<Call<'t>> {
         let parts: Vec<_> = function.name.0.iter().filter_map(|part| part.as_ident().map(name)).collect();
         let ignores = |treatment: &ast::NullTreatment| *treatment == ast::NullTreatment::IgnoreNulls;
         let mut call = Call {
@@ -126,6 +127,11 @@ impl<'t> Call<'t> {
         Ok(call)
     }
 
+    /// Whether it has nothing but arguments.
+    pub fn is_plain(&self) -> bool {
+        !self.distinct && self.filter.is_none()
+    }
+
     fn is_block(&self) -> bool {
         self.name.starts_with("BLOCK.")
     }
@@ -153,8 +159,10 @@ impl Binder<'_, '_> {
         } else if let Some(aggregate) = self.aggregate(&call, scope)? {
             return Ok(aggregate);
         }
-        refuse([(call.distinct || call.filter.is_some(), "DISTINCT or FILTER outside an aggregate")])?;
-        if let Some(&(_, shared, parameters, result)) = SHARED.iter().find(|known| known.0 == call.name) {
+        refuse([(!call.is_plain(), "DISTINCT or FILTER outside an aggregate")])?;
+        if let Some(bound) = self.window_bound(&call, scope)? {
+            return Ok(bound);
+        } else if let Some(&(_, shared, parameters, result)) = SHARED.iter().find(|known| known.0 == call.name) {
             call.check_count(parameters.len(), parameters.len())?;
             let arguments = self.arguments(call.arguments.iter().map(|(_, tree)| *tree), parameters, scope)?;
             let function = function::named(shared).ok_or_else(|| Mistake::unsupported(&call.name))?;
@@ -232,7 +240,7 @@ impl Binder<'_, '_> {
 }
 
 fn unknown(name: &str) -> Mistake {
-    if ["LAG", "EXP_AVG"].contains(&name) {
+    if ["LAG", "EXP_AVG"].contains(&name) || super::rank::ranking(name).is_some() {
         return Mistake::new(format!("{name} needs a window")).hint("write OVER (...) after it");
     }
     let scalars = SHARED.iter().map(|known| known.0).chain(OWN.iter().map(|known| known.0));
@@ -282,6 +290,10 @@ impl Binding<'_> {
                 let counts = [next(literal(1)), next(literal(0))].map(|value| self.whole(value));
                 let arguments = texts.into_iter().chain(counts).collect::<Outcome<_>>()?;
                 Typed::new(self.checked_call(&text::REGEX_REPLACE, arguments)?, TEXT)
+            }
+            "SPLIT_PART" => {
+                let parts = [self.coerce(first, TEXT)?.expr, self.coerce(second, TEXT)?.expr, self.whole(next(NULL))?];
+                Typed::new(self.checked_call(&text::SPLIT_PART, parts.into())?, TEXT)
             }
             "MONOTONIC" => self.monotonic(first)?,
             "UNIX_TIMESTAMP" => Typed { ty: BigInt, ..self.coerce(first, Timestamp)? },

@@ -9,6 +9,7 @@ use weir_operators::expr::Expr;
 use weir_operators::relational::{Group, Grouped, ROWTIME, Tile, Timed, Timing};
 
 use super::function::Call;
+use super::grouping::Grouping;
 use super::operator::rescaled;
 use super::time::plus;
 use super::{Binder, Binding, Scope, refuse};
@@ -144,11 +145,23 @@ impl Binding<'_> {
                 let bounds = [self.field("window start"), self.field("window end")];
                 value.expr = field(&bounds[0]);
                 let (time, end) = (plus(timing.time.clone(), offset), plus(field(&bounds[1]), offset.saturating_neg()));
-                steps.push(Step::Tile(Tile { time, on_clock: !timing.own && offset == 0, length, bounds }));
+                steps.push(Step::Tile(Tile { time, on_clock: !timing.own && offset == 0, length, hop: None, bounds }));
                 end
             }
         };
         Some(Closing { timing, end })
+    }
+
+    /// The [closing](Binding::closing) of a key of a stream, unless it follows another time than the `first` key did.
+    pub(super) fn key_closing(
+        &mut self,
+        key: &mut Typed,
+        input: &Relation,
+        first: Option<&Closing>,
+        steps: &mut Vec<Step>,
+    ) -> Option<Closing> {
+        key.monotone.take_if(|it| input.timing.is_none() || first.is_some_and(|first| first.timing != it.timing));
+        self.closing(key, steps)
     }
 
     /// Groups a relation. What is left has no columns: the [`Regrouping`] says how to reach its fields.
@@ -157,20 +170,21 @@ impl Binding<'_> {
         input: Relation,
         keys: Vec<Typed>,
         mut aggregates: Vec<Grouped>,
+        window: Option<Grouping>,
     ) -> Outcome<(Relation, Regrouping)> {
         let (mut steps, mut assignments, mut replacements) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut closings, mut labels, mut partition) = (Vec::<(Closing, usize)>::new(), Vec::new(), Vec::new());
+        let (mut closings, mut labels, mut partition) = (Vec::new(), Vec::new(), Vec::new());
+        let mut timed = Vec::new();
         for mut key in keys {
             let written = key.expr.clone();
-            let agrees =
-                |monotone: &Monotone| closings.first().is_none_or(|(first, _)| first.timing == monotone.timing);
-            key.monotone = key.monotone.filter(|monotone| input.timing.is_some() && agrees(monotone));
-            let closing = self.closing(&mut key, &mut steps);
+            key.monotone.take_if(|_| window.is_some());
+            let closing = self.key_closing(&mut key, &input, closings.first(), &mut steps);
             let label = self.assign("key", key.expr, &mut assignments);
             match closing {
-                Some(closing) => closings.push((closing, replacements.len())),
+                Some(_) => timed.push(replacements.len()),
                 None => partition.push(field(&label)),
             }
+            closings.extend(closing);
             replacements.push((written, Typed::new(field(&label), key.ty)));
             labels.push(label);
         }
@@ -180,14 +194,15 @@ impl Binding<'_> {
         {
             aggregate.argument = field(&self.assign("argument", aggregate.argument.clone(), &mut assignments));
         }
-        let sole = if let [(_, key)] = closings[..] { Some(key) } else { None };
-        let Closing { timing, end } = earliest(closings.into_iter().map(|(closing, _)| closing).collect(), &input)?;
+        let sole = if let [key] = timed[..] { Some(key) } else { None };
+        closings.extend(window.as_ref().map(|window| Closing { timing: window.timing().clone(), end: NULL }));
+        let Closing { timing, end } = earliest(closings, &input).ok_or_else(endless)?;
         let mut plan = steps.into_iter().fold(input.plan, Plan::then).then(Step::Map(assignments));
-        if labels.is_empty() {
+        if labels.is_empty() && window.is_none() {
             // A row without values, which no aggregate counts, makes sure that the one group exists.
             plan = Plan::Union(vec![plan, Plan::Values(Vec::new(), vec![Vec::new()])], None);
         }
-        let rowtime = self.field(ROWTIME);
+        let rowtime = window.as_ref().map_or_else(|| self.field(ROWTIME), |window| window.end.clone());
         let output = input.timing.as_ref().map(|_| Timing { time: field(&rowtime), own: timing.own });
         if let Some((before, after)) = input.timing.as_ref().zip(output.as_ref()) {
             let growth = Growth::Until(plus(after.time.clone(), 1));
@@ -195,9 +210,15 @@ impl Binding<'_> {
                 replacements[key].1.monotone = Some(Monotone { timing: after.clone(), growth: growth.clone() }.into())
             });
             replacements.push((before.time.clone(), Typed::rowtime(after)));
+            replacements.extend(window.iter().flat_map(|it| it.bounds(after)).map(|bound| (bound.expr.clone(), bound)));
         }
-        let group = Timed { keys: partition, timing, operation: Group { labels, aggregates, end, rowtime } };
-        let grouped = Relation { plan: plan.then(Step::Group(group)), columns: Vec::new(), timing: output };
+        let group =
+            Timed { keys: partition, timing, operation: Group { labels, aggregates, end, extends: false, rowtime } };
+        let plan = match window {
+            Some(window) => self.windowed_group(plan, group, window),
+            None => plan.then(Step::Group(group)),
+        };
+        let grouped = Relation { plan, columns: Vec::new(), timing: output };
         Ok((grouped, Regrouping { replacements, ungrouped: input.columns }))
     }
 
@@ -205,22 +226,25 @@ impl Binding<'_> {
     pub(super) fn distinct(&mut self, input: Relation) -> Outcome<(Relation, Regrouping)> {
         let mut columns = input.columns.clone();
         let (relation, regrouping) =
-            self.group(input, columns.iter().map(|column| column.value.clone()).collect(), Vec::new())?;
+            self.group(input, columns.iter().map(|column| column.value.clone()).collect(), Vec::new(), None)?;
         columns.iter_mut().try_for_each(|column| regrouping.value(&mut column.value))?;
         Ok((Relation { columns, ..relation }, regrouping))
     }
 }
 
-/// The closing of a group whose keys have these.
-fn earliest(mut closings: Vec<Closing>, input: &Relation) -> Outcome<Closing> {
-    match (closings.pop(), &input.timing) {
-        (_, None) => Ok(Closing::finite()),
-        (Some(only), _) if closings.is_empty() => Ok(only),
-        (Some(Closing { timing, end }), _) => {
-            Ok(Closing { timing, end: named("least", closings.into_iter().map(|other| other.end).chain([end])) })
-        }
-        (None, _) => Err(Mistake::new("a group of a stream would never be complete: no key follows time").hint(
-            "group by STEP(ROWTIME BY INTERVAL '1' MINUTE) or FLOOR(ROWTIME TO MINUTE) too, or aggregate OVER a window",
-        )),
+/// The closing of rows whose keys have these; none if it would never come.
+pub(super) fn earliest(mut closings: Vec<Closing>, input: &Relation) -> Option<Closing> {
+    if input.timing.is_none() {
+        return Some(Closing::finite());
     }
+    let Closing { timing, end } = closings.pop()?;
+    let end =
+        if closings.is_empty() { end } else { named("least", closings.into_iter().map(|it| it.end).chain([end])) };
+    Some(Closing { timing, end })
+}
+
+fn endless() -> Mistake {
+    Mistake::new("a group of a stream would never be complete: no key follows time").hint(
+        "group by STEP(ROWTIME BY INTERVAL '1' MINUTE) or FLOOR(ROWTIME TO MINUTE) too, or aggregate OVER a window",
+    )
 }

@@ -7,7 +7,7 @@ use weir_operators::relational::{Frame, Join, Partners, ROWTIME, Timed, Timing};
 
 use super::expression::terms;
 use super::from::Item;
-use super::{Binder, Binding, Scope};
+use super::{Binder, Binding, Scope, refuse};
 use crate::sql::build::{NULL, field, literal, named, negate, same};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::{Column, Relation, Step, Typed};
@@ -152,6 +152,9 @@ impl Binding<'_> {
             (Some(_), None) => (left, right, outer),
             (None, Some(_)) => (right, left, [outer[1], outer[0]]),
             _ => {
+                let never_ends = |item: &Item| item.frame.as_ref().is_some_and(|frame| frame.length.is_none());
+                let waits = outer[0] && never_ends(&left) || outer[1] && never_ends(&right);
+                refuse([(waits, "an unbounded window on a side that an outer join keeps")])?;
                 return Ok(Item {
                     relation: self.windowed_join([left, right], outer, conditions, columns),
                     frame: None,

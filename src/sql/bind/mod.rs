@@ -9,12 +9,14 @@ mod expression;
 mod from;
 mod function;
 mod group;
+mod grouping;
 mod insert;
 mod join;
 mod materialized;
 mod operator;
 mod order;
 mod query;
+mod rank;
 mod scope;
 mod select;
 mod subquery;
@@ -30,6 +32,7 @@ use weir_operators::expr::Expr;
 
 pub use insert::Inserted;
 pub use join::take_keys;
+pub use rank::limit_ranks;
 pub use scope::Scope;
 pub use variable::{Demand, Read, STARTED_AT, Variables};
 

@@ -14,14 +14,20 @@ use crate::sql::syntax::query::WITHIN;
 /// A key of `ORDER BY`.
 pub(super) struct Ordered {
     pub value: Typed,
-    descending: bool,
-    nulls_first: bool,
+    /// Its direction. Its value is a stand-in.
+    direction: SortKey,
     /// The interval of its `WITHIN`.
     slack: Option<Expr>,
 }
 
+/// A value in the direction of a key. Null is greater than any other value, unless the key says otherwise.
+pub(super) fn sort_key(value: Expr, key: &ast::OrderByExpr) -> SortKey {
+    let descending = key.options.sort == Some(OrderBySort::Desc);
+    SortKey { value, descending, nulls_first: key.options.nulls_first.unwrap_or(descending) }
+}
+
 impl Binder<'_, '_> {
-    /// The keys of a query's `ORDER BY`. Null is greater than any other value, unless a key says otherwise.
+    /// The keys of a query's `ORDER BY`.
     pub(super) fn sort_keys(
         &mut self,
         query: &ast::Query,
@@ -41,8 +47,7 @@ impl Binder<'_, '_> {
                 plain => (plain, None),
             };
             let value = self.selected(tree, items)?.map_or_else(|| self.expr(tree, scope), Ok)?;
-            let descending = key.options.sort == Some(OrderBySort::Desc);
-            Ok(Ordered { value, descending, nulls_first: key.options.nulls_first.unwrap_or(descending), slack })
+            Ok(Ordered { value, direction: sort_key(NULL, key), slack })
         };
         keys.iter().map(key).collect()
     }
@@ -60,7 +65,9 @@ impl Binder<'_, '_> {
         let within = keys.iter().any(|key| key.slack.is_some());
         let slack = match (&mut keys[..], &promoted) {
             _ if !within => literal(0),
-            ([Ordered { value, descending: false, slack, .. }], Some(time)) if value.expr == *time => {
+            ([Ordered { value, direction: SortKey { descending: false, .. }, slack, .. }], Some(time))
+                if value.expr == *time =>
+            {
                 slack.take().unwrap_or(NULL)
             }
             _ => {
@@ -96,7 +103,7 @@ impl Binder<'_, '_> {
     /// A stream is sorted in batches: the rows for which its first key, which follows time, is the same.
     fn sort(&mut self, relation: Relation, mut keys: Vec<Ordered>, offset: Expr, limit: Expr) -> Outcome<Relation> {
         let mut steps = Vec::new();
-        let closing = match (&relation.timing, keys.first_mut().filter(|first| !first.descending)) {
+        let closing = match (&relation.timing, keys.first_mut().filter(|first| !first.direction.descending)) {
             (None, _) => Some(Closing::finite()),
             (Some(_), _) if offset != NULL || limit != NULL => {
                 return Err(Mistake::unsupported("LIMIT or OFFSET on a stream"));
@@ -107,8 +114,7 @@ impl Binder<'_, '_> {
             let mistake = Mistake::new("the ORDER BY of a stream must begin with an ascending key that follows time");
             return Err(mistake.hint("begin it with FLOOR(ROWTIME TO MINUTE), or write `key WITHIN interval`"));
         };
-        let key =
-            |Ordered { value, descending, nulls_first, .. }| SortKey { value: value.expr, descending, nulls_first };
+        let key = |Ordered { value, direction, .. }| SortKey { value: value.expr, ..direction };
         let sort = Sort { keys: keys.into_iter().map(key).collect(), offset, limit, end };
         if relation.timing.is_none() {
             return Ok(relation.then(Step::Sort(Timed { keys: Vec::new(), timing, operation: sort })));

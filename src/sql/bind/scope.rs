@@ -6,6 +6,7 @@ use weir_operators::expr::Expr;
 use weir_operators::relational::{Grouped, ROWTIME, Timing};
 
 use super::analytic::Analytics;
+use super::grouping::Grouping;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::{Column, Relation, Step, Typed};
 
@@ -21,6 +22,8 @@ pub struct Scope<'s> {
     pub timing: Option<Timing>,
     /// The `WINDOW` clause.
     pub windows: &'s [ast::NamedWindowDefinition],
+    /// The window of `GROUP BY`.
+    pub grouping: Option<Grouping>,
     /// The aggregates so far.
     pub aggregates: Option<Vec<Grouped>>,
     /// The window functions and blocks so far.

@@ -7,6 +7,7 @@ use weir_operators::relational::ROWTIME;
 
 use super::analytic::Analytics;
 use super::group::Regrouping;
+use super::grouping::window_call;
 use super::insert::align;
 use super::order::Ordered;
 use super::query::unnamed;
@@ -21,6 +22,7 @@ use crate::sql::types::Type;
 struct Output {
     items: Vec<Column>,
     having: Option<Expr>,
+    qualify: Option<Typed>,
     order: Vec<Ordered>,
     analytics: Analytics,
     subqueries: Vec<Step>,
@@ -28,7 +30,7 @@ struct Output {
 
 impl Output {
     fn regroup(&mut self, regrouping: &Regrouping) -> Outcome<()> {
-        let items = self.items.iter_mut().map(|item| &mut item.value);
+        let items = self.items.iter_mut().map(|item| &mut item.value).chain(&mut self.qualify);
         items.chain(self.order.iter_mut().map(|key| &mut key.value)).try_for_each(|value| regrouping.value(value))?;
         for step in &mut self.subqueries {
             if let Step::Lookup(_, lookup) = step {
@@ -64,6 +66,7 @@ impl Binder<'_, '_> {
         }
         let mut scope = Scope {
             windows: &select.named_window,
+            grouping: self.grouping(select, &mut Scope::of(&relation))?,
             aggregates: Some(Vec::new()),
             analytics: Some(Analytics::default()),
             subqueries: Some(Vec::new()),
@@ -72,17 +75,19 @@ impl Binder<'_, '_> {
         let mut output = self.output(select, query, &mut scope)?;
         let (keys, aggregates) =
             (self.group_keys(select, &output.items, &mut scope.plain())?, scope.aggregates.unwrap_or_default());
-        let grouped = !keys.is_empty() || !aggregates.is_empty() || output.having.is_some();
+        let window = scope.grouping;
+        let grouped = window.is_some() || !keys.is_empty() || !aggregates.is_empty() || output.having.is_some();
         let distinct = select.distinct == Some(ast::Distinct::Distinct);
-        let cut = query
-            .is_some_and(|query| query.order_by.is_some() || query.limit_clause.is_some() || query.fetch.is_some());
+        let cut = !output.analytics.ranks.is_empty()
+            || query
+                .is_some_and(|query| query.order_by.is_some() || query.limit_clause.is_some() || query.fetch.is_some());
         refuse([(correlated && (grouped || distinct || cut), "a correlated subquery that groups, sorts or limits")])?;
         for (index, ty) in align(&output.items, expected.len()).into_iter().flatten().zip(expected) {
             output.items[index].value = self.binding.expect(output.items[index].value.clone(), Some(ty))?;
         }
         if grouped {
             let regrouping;
-            (relation, regrouping) = self.binding.group(relation, keys, aggregates)?;
+            (relation, regrouping) = self.binding.group(relation, keys, aggregates, window)?;
             output.regroup(&regrouping)?;
         }
         self.binding.project(relation, output, distinct)
@@ -94,9 +99,21 @@ impl Binder<'_, '_> {
             self.item(item, &mut items, scope).map_err(|mistake| self.place(mistake, item))?;
         }
         let order = query.map(|query| self.sort_keys(query, &items, scope)).transpose()?.unwrap_or_default();
+        let qualify = select.qualify.as_ref().map(|tree| self.qualify(tree, &items, scope)).transpose()?;
         let analytics = scope.analytics.take().unwrap_or_default();
         let having = select.having.as_ref().map(|having| self.condition(having, scope)).transpose()?;
-        Ok(Output { items, having, order, analytics, subqueries: scope.subqueries.take().unwrap_or_default() })
+        Ok(Output { items, having, qualify, order, analytics, subqueries: scope.subqueries.take().unwrap_or_default() })
+    }
+
+    /// The condition of `QUALIFY`, which can also name the items of the select list.
+    fn qualify(&mut self, tree: &Tree, items: &[Column], scope: &mut Scope<'_>) -> Outcome<Typed> {
+        let (aggregates, analytics, subqueries) =
+            (scope.aggregates.take(), scope.analytics.take(), scope.subqueries.take());
+        let (windows, grouping) = (scope.windows, scope.grouping.clone());
+        let mut wider = Scope { outer: items, windows, grouping, aggregates, analytics, subqueries, ..scope.plain() };
+        let condition = self.condition(tree, &mut wider);
+        (scope.aggregates, scope.analytics, scope.subqueries) = (wider.aggregates, wider.analytics, wider.subqueries);
+        Ok(Typed::new(condition?, Type::Boolean))
     }
 
     fn item(&mut self, item: &SelectItem, items: &mut Vec<Column>, scope: &mut Scope<'_>) -> Outcome<()> {
@@ -131,7 +148,7 @@ impl Binder<'_, '_> {
                 None => self.expr(tree, scope),
             }
         };
-        trees.iter().map(key).collect()
+        trees.iter().filter(|tree| window_call(tree).is_none()).map(key).collect()
     }
 
     /// The item of the select list that `tree` names by its alias or its number, if it names one.
@@ -154,9 +171,23 @@ impl Binder<'_, '_> {
 impl Binding<'_> {
     /// Adds the steps from the groups, or from the rows, to the select list.
     fn project(&mut self, relation: Relation, output: Output, distinct: bool) -> Outcome<(Relation, Vec<Ordered>)> {
-        let Output { mut items, having, mut order, analytics, subqueries } = output;
+        let Output { mut items, having, mut qualify, mut order, mut analytics, subqueries } = output;
         let relation = subqueries.into_iter().chain(having.map(Step::Filter)).fold(relation, Relation::then);
-        let (relation, mut assignments) = (self.analyse(relation, analytics)?, Vec::new());
+        let ranks = std::mem::take(&mut analytics.ranks);
+        let (mut relation, mut assignments) = (self.analyse(relation, analytics)?, Vec::new());
+        for ranked in ranks {
+            let before = relation.timing.clone();
+            let values = items.iter_mut().map(|item| &mut item.value).chain(order.iter_mut().map(|key| &mut key.value));
+            relation = self.ranked(relation, ranked, &mut values.chain(&mut qualify).collect::<Vec<_>>())?;
+            // A bare ROWTIME is that of the output.
+            let bare = items.iter_mut().filter(|item| item.name == ROWTIME && item.table.is_none());
+            for value in bare.map(|item| &mut item.value).chain(order.iter_mut().map(|key| &mut key.value)) {
+                let after =
+                    relation.timing.as_ref().filter(|_| before.as_ref().is_some_and(|it| it.time == value.expr));
+                after.into_iter().for_each(|after| *value = Typed::rowtime(after));
+            }
+        }
+        let relation = qualify.map(|condition| Step::Filter(condition.expr)).into_iter().fold(relation, Relation::then);
         for item in &mut items {
             // A variable length changes between rows, so only the GROUP BY that it stands in can make windows of it.
             item.value.monotone.take_if(|monotone| matches!(monotone.growth, Growth::Steps(..)));
@@ -213,6 +244,5 @@ fn refuse_extensions(select: &ast::Select) -> Outcome<()> {
         (!select.lateral_views.is_empty(), "LATERAL VIEW"),
         (!select.connect_by.is_empty(), "CONNECT BY"),
         (is_ordered, "CLUSTER BY, DISTRIBUTE BY or SORT BY"),
-        (select.qualify.is_some(), "QUALIFY"),
     ])
 }

@@ -158,7 +158,9 @@ impl Source<'_> {
                     continue;
                 }
                 Keyword::FROM if level.selects && keyword(kept.last()) != Keyword::DISTINCT => level.in_from = true,
-                Keyword::WHERE | Keyword::GROUP | Keyword::HAVING | Keyword::ORDER => level.in_from = false,
+                Keyword::WHERE | Keyword::GROUP | Keyword::HAVING | Keyword::QUALIFY | Keyword::ORDER => {
+                    level.in_from = false
+                }
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS => level.branches += 1,
                 Keyword::OVER if level.in_from => {
                     rest = self.take_window(kept.last(), rest).map_err(|mistake| mistake.at(self.span(token.span)))?;

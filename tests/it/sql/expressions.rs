@@ -33,6 +33,10 @@ fn expressions_give_their_values() {
             "éll h lo 2",
         ),
         (
+            "SPLIT_PART('a/é/', '/', 2), SPLIT_PART('a, b', ', ', -2), SPLIT_PART('a', '/', 2) = '', SPLIT_PART('ab', '', 1)",
+            "é a true ab",
+        ),
+        (
             "TRIM('  a '), TRIM(LEADING 'x' FROM 'xxax'), POSITION('l' IN 'hello'), OVERLAY('hello' PLACING 'ipp' FROM 2)",
             "a ax 3 hippo",
         ),

@@ -6,6 +6,7 @@ mod joins;
 mod oracle;
 mod pumps;
 mod random;
+mod ranks;
 mod sessions;
 mod views;
 mod views_random;

@@ -90,6 +90,64 @@ fn grouped(rng: &mut Rng) -> Case {
     }
 }
 
+fn hopping(rng: &mut Rng) -> Case {
+    let (own_time, hop, size) = (rng.bool(), rng.i64(1..8), rng.i64(1..20));
+    let ((a, pa), folded, key) = (source(rng, "a", own_time), aggregate(rng), pick(rng, &["k", "'all'"]));
+    let window = format!("(ROWTIME, INTERVAL '{hop}' MILLISECOND, INTERVAL '{size}' MILLISECOND)");
+    Case {
+        weir: format!(
+            "SELECT STREAM @id, {key}, UNIX_TIMESTAMP(HOP_START{window}), UNIX_TIMESTAMP(HOP_END{window}), {folded}
+             FROM {a} GROUP BY {key}, HOP{window}"
+        ),
+        sqlite: format!(
+            "WITH starts (since) AS (SELECT -20 * {hop} UNION ALL SELECT since + {hop} FROM starts WHERE since < 500)
+             SELECT id, {key}, since, since + {size}, {folded} FROM {pa} JOIN starts ON t >= since AND t < since + {size}
+             GROUP BY 1, 2, 3"
+        ),
+        ordered: false,
+    }
+}
+
+fn in_sessions(rng: &mut Rng) -> Case {
+    let (own_time, gap) = (rng.bool(), rng.i64(1..15));
+    let ((a, pa), folded) = (source(rng, "a", own_time), aggregate(rng));
+    let window = format!("(ROWTIME, INTERVAL '{gap}' MILLISECOND)");
+    Case {
+        weir: format!(
+            "SELECT STREAM @id, k, UNIX_TIMESTAMP(SESSION_START{window}), UNIX_TIMESTAMP(ROWTIME), {folded}
+             FROM {a} GROUP BY k, SESSION{window}"
+        ),
+        sqlite: format!(
+            "WITH gaps AS (SELECT *, t - LAG(t, 1, t) OVER (PARTITION BY id, k ORDER BY seq) >= {gap} AS begins FROM {pa})
+             SELECT id, k, MIN(t), MAX(t) + {gap}, {folded}
+             FROM (SELECT *, SUM(begins) OVER (PARTITION BY id, k ORDER BY seq) AS nth FROM gaps) GROUP BY id, k, nth"
+        ),
+        ordered: false,
+    }
+}
+
+fn ranked(rng: &mut Rng) -> Case {
+    let (own_time, length, last) = (rng.bool(), rng.i64(5..90), rng.i64(0..5));
+    let ((a, pa), key) = (source(rng, "a", own_time), pick(rng, &["k", "'all'"]));
+    let function = pick(rng, &["ROW_NUMBER", "RANK", "DENSE_RANK"]);
+    let order = pick(rng, &["x DESC NULLS LAST", "x / 3 NULLS FIRST", "k NULLS LAST, x % 2 DESC NULLS FIRST"]);
+    let (tie, test) = (if function == "ROW_NUMBER" { ", seq" } else { "" }, pick(rng, &["<", "<=", "<=", "=", ">"]));
+    Case {
+        weir: format!(
+            "SELECT STREAM @id, k, x, t, {function}() OVER (
+               PARTITION BY {key}, STEP(ROWTIME BY INTERVAL '{length}' MILLISECOND) ORDER BY {order}
+             ) AS place FROM {a} QUALIFY place {test} {last}"
+        ),
+        sqlite: format!(
+            "SELECT * FROM (
+               SELECT id, k, x, t, {function}() OVER (PARTITION BY id, {key}, t / {length} ORDER BY {order}{tie}) AS place
+               FROM {pa}
+             ) WHERE place {test} {last}"
+        ),
+        ordered: false,
+    }
+}
+
 fn sliding(rng: &mut Rng) -> Case {
     let own_time = rng.bool();
     let (a, pa) = source(rng, "a", own_time);
@@ -131,8 +189,11 @@ fn joined(rng: &mut Rng) -> Case {
             "l.k = r.k AND l.x > 2 AND r.x < 6",
         ],
     );
-    let ([l_wait, r_wait], over) =
-        (waits, waits.map(|wait| format!("OVER (RANGE INTERVAL '{wait}' MILLISECOND PRECEDING)")));
+    let mut over = waits.map(|wait| format!("OVER (RANGE INTERVAL '{wait}' MILLISECOND PRECEDING)"));
+    let [mut l_wait, r_wait] = waits;
+    if matches!(kind, "INNER" | "RIGHT") && rng.bool() {
+        (over[0], l_wait) = ("OVER (RANGE UNBOUNDED PRECEDING)".into(), 1_000_000);
+    }
     Case {
         weir: format!(
             "SELECT STREAM @id, COALESCE(l.k, r.k), l.x, r.x, UNIX_TIMESTAMP(ROWTIME) FROM {l} {} AS l {kind} JOIN {r} AS r {} ON {on}",
@@ -225,6 +286,21 @@ fn groups() {
 }
 
 #[test]
+fn hopping_windows() {
+    agrees_with_sqlite(hopping);
+}
+
+#[test]
+fn sessions() {
+    agrees_with_sqlite(in_sessions);
+}
+
+#[test]
+fn ranks() {
+    agrees_with_sqlite(ranked);
+}
+
+#[test]
 fn sliding_windows() {
     agrees_with_sqlite(sliding);
 }
@@ -265,6 +341,7 @@ fn finite_queries() {
             format!("SELECT DISTINCT k, x / 4 FROM l WHERE {filter}"),
             format!("WITH few AS (SELECT * FROM l WHERE {filter}) SELECT * FROM few UNION SELECT * FROM r"),
             "SELECT k, x - (SELECT MAX(x) FROM r) FROM l WHERE x NOT IN (SELECT x FROM r WHERE r.k = l.k)".into(),
+            "SELECT RANK() OVER (PARTITION BY k ORDER BY x NULLS LAST), DENSE_RANK() OVER (ORDER BY k NULLS LAST) FROM l".into(),
             "SELECT l.k, SUM(l.x) FILTER (WHERE r.x > 2) FROM l, r WHERE l.k = r.k GROUP BY l.k".into(),
         ];
         for query in queries {

@@ -1,6 +1,6 @@
 //! The text functions of SQL. Positions count characters, from 1.
 
-use crate::data::Name;
+use crate::data::{Cell, Column, Name, Strings, Value};
 use crate::expr::Function;
 use crate::expr::function::argument::{room_for, strict, string, text, whole};
 use crate::expr::function::regexp::{self, check, with_regex};
@@ -36,6 +36,45 @@ pub static TRIM: Function = strict!("trim", 4..=4, |cells| {
     let source = if cells[2].is_true() { source.trim_start_matches(|c| unwanted.contains(c)) } else { source };
     if cells[3].is_true() { source.trim_end_matches(|c| unwanted.contains(c)) } else { source }
 });
+
+/// `(text, separator, n)`: the part of that number, from the end if it is negative. It is empty if there is none.
+pub static SPLIT_PART: Function = strict!("split_part", 3..=3, |cells| {
+    check_part(cells[2])?;
+    part(string(cells[0])?, string(cells[1])?, whole(cells[2])?)
+})
+.with_check(2, check_part)
+.with_kernel(|columns, _| {
+    let [Column::Str(texts), Column::Same(Value::Str(separator)), Column::Same(Value::Int(n))] = columns else {
+        return None;
+    };
+    check_part(Cell::Int(*n)).ok()?;
+    let span = |text| {
+        let found = part(text, separator, *n);
+        let start = found.as_ptr().addr() - texts.text.as_ptr().addr();
+        (start as u32, (start + found.len()) as u32)
+    };
+    Some(Column::Str(Strings { text: texts.text.clone(), spans: texts.iter().map(span).collect() }))
+});
+
+fn check_part(number: Cell<'_>) -> Result<(), String> {
+    if number == Cell::Int(0) { Err("parts are numbered from 1, or from -1 at the end".into()) } else { Ok(()) }
+}
+
+/// The result is always a slice of `text`.
+fn part<'t>(text: &'t str, separator: &str, n: i64) -> &'t str {
+    let skipped = n.unsigned_abs() as usize - 1;
+    let found = match (separator.as_bytes(), n > 0) {
+        ([], _) => (skipped == 0).then_some(text),
+        (&[byte], true) => {
+            let mut ends = text.bytes().enumerate().filter(|(_, it)| *it == byte).map(|(at, _)| at);
+            let start = skipped.checked_sub(1).map_or(Some(0), |before| Some(ends.nth(before)? + 1));
+            start.map(|start| &text[start..ends.next().unwrap_or(text.len())])
+        }
+        (_, true) => text.split(separator).nth(skipped),
+        (_, false) => text.rsplit(separator).nth(skipped),
+    };
+    found.unwrap_or(&text[..0])
+}
 
 /// `(text, pattern[, escape])`, where `%` stands for any text and `_` for any character.
 pub static LIKE: Function = strict!("like", 2..=3, |cells| {
