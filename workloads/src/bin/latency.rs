@@ -3,6 +3,8 @@
 //! Every event and change has a moment at which it is due, whatever became of those before it, and its latency counts
 //! from then. A stall therefore shows in all that it delays. One event in a hundred is put out. Every millisecond a
 //! change sets a variable to its own due time, and its effect is the first output that shows that value.
+//!
+//! `latency FILE` gives the same quantiles of another engine's samples: lines of `event` or `change`, and nanoseconds.
 
 use std::error::Error;
 use std::sync::{Arc, Mutex};
@@ -18,15 +20,37 @@ const PROGRAM: &str = "def stream In; def stream Out; def variable changed = 0;
     from In filter price >= 990 map $changed as changed select due, changed insert into Out";
 const CHANGE_EVERY: Duration = Duration::from_millis(1);
 const WARM_UP: Duration = Duration::from_millis(500);
+const KINDS: [&str; 2] = ["event", "change"];
+
+/// Nanoseconds, for each of [`KINDS`].
+type Latencies = [Histogram<u64>; 2];
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let arguments = std::env::args().skip(1).map(|argument| argument.parse()).collect::<Result<Vec<u64>, _>>()?;
-    let [workers, rate, seconds] = arguments[..] else {
-        return Err("usage: latency WORKERS EVENTS_A_SECOND SECONDS".into());
+    let empty = [Histogram::new(3)?, Histogram::new(3)?];
+    let latencies = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        [file] => read(&std::fs::read_to_string(file)?, empty)?,
+        [workers, rate, seconds] => measure(workers.parse()?, rate.parse()?, seconds.parse()?, empty)?,
+        _ => return Err("usage: latency WORKERS EVENTS_A_SECOND SECONDS, or latency FILE".into()),
     };
-    let engine = Program::new("latency").text(PROGRAM).workers(workers as usize).start()?;
-    let histogram = || Histogram::<u64>::new(3);
-    let (latencies, start) = (Arc::new(Mutex::new([histogram()?, histogram()?])), Instant::now());
+    for (kind, histogram) in KINDS.into_iter().zip(latencies) {
+        let micros = [0.5, 0.9, 0.99, 0.999].map(|quantile| (histogram.value_at_quantile(quantile) / 1000).to_string());
+        println!("{kind} {}", micros.join(" "));
+    }
+    Ok(())
+}
+
+fn read(samples: &str, mut latencies: Latencies) -> Result<Latencies, Box<dyn Error>> {
+    for (kind, histogram) in KINDS.into_iter().zip(&mut latencies) {
+        for nanoseconds in samples.lines().filter_map(|line| line.strip_prefix(kind)) {
+            *histogram += nanoseconds.trim().parse::<u64>()?;
+        }
+    }
+    Ok(latencies)
+}
+
+fn measure(workers: usize, rate: u64, seconds: u64, latencies: Latencies) -> Result<Latencies, Box<dyn Error>> {
+    let engine = Program::new("latency").text(PROGRAM).workers(workers).start()?;
+    let (latencies, start) = (Arc::new(Mutex::new(latencies)), Instant::now());
     let (recorded, mut last_change) = (latencies.clone(), 0);
     engine.listen("Out", move |event| {
         let [due, changed] = ["due", "changed"].map(|field| event.get(field).as_i64().unwrap_or(0) as u64);
@@ -52,9 +76,5 @@ fn main() -> Result<(), Box<dyn Error>> {
         engine.send("In", Event::new().with("due", due).with("symbol", "S0001").with("price", price))?;
     }
     engine.finish()?;
-    for (what, histogram) in ["event", "change"].into_iter().zip(latencies.lock().unwrap().iter()) {
-        let micros = [0.5, 0.9, 0.99, 0.999].map(|quantile| (histogram.value_at_quantile(quantile) / 1000).to_string());
-        println!("{what} {}", micros.join(" "));
-    }
-    Ok(())
+    Ok(latencies.lock().unwrap().clone())
 }
