@@ -10,13 +10,14 @@ from pathlib import Path
 from bench import ROOT, conditions, exit_after
 from bench.data import Data
 from bench.engines import weir
+from bench.nexmark import QUERIES
 from bench.report import Report
 from bench.runner import PEERS, Runner
 from bench.sections import SECTIONS
 from bench.sections.shapes import SHAPES
 from bench.workloads import FORMATS, WORKLOADS
 
-SELECTIONS = {"workloads": list(WORKLOADS), "formats": list(FORMATS), "shapes": list(SHAPES), "peers": list(PEERS)}
+SELECTIONS = {"workloads": list(WORKLOADS), "formats": list(FORMATS), "shapes": list(SHAPES), "queries": QUERIES, "peers": list(PEERS)}
 AMOUNTS = {"rows": 10_000_000, "workers": 2, "repeats": 3, "flink_repeats": 3}
 
 
@@ -62,6 +63,7 @@ def _main() -> bool:
             workloads=options.workloads,
             formats=options.formats,
             shapes=options.shapes,
+            queries=options.queries,
             peers=options.peers,
             workers=options.workers,
             repeats=options.repeats,

@@ -13,18 +13,9 @@ from bench import ROOT
 from bench.workloads import Job
 
 PROGRAMS = ROOT / "workloads" / "programs"
-GENERATE = (
-    "cargo",
-    "run",
-    "--quiet",
-    "--release",
-    "-p",
-    "weir-workloads",
-    "--no-default-features",
-    "--bin",
-    "generate",
-    "--",
-)
+RUN = ("cargo", "run", "--quiet", "--release", "-p", "weir-workloads", "--no-default-features")
+GENERATE = (*RUN, "--bin", "generate", "--")
+GENERATE_NEXMARK = (*RUN, "--features", "nexmark", "--bin", "nexmark", "--")
 RULES = 10_000
 TICKS_PER_CHANGE = 10_000
 
@@ -64,6 +55,14 @@ class Data:
             return self._kept(name, lambda path: duckdb.read_csv(self.ticks("csv", shape)).write_parquet(str(path)))
         return self._generated(name, "ticks", self.rows, extension, shape)
 
+    def nexmark(self, events: int, parts: int) -> Path:
+        """A folder with the events of Nexmark, each kind in so many files."""
+
+        def generate(path: Path) -> None:
+            subprocess.run([*GENERATE_NEXMARK, str(events), str(parts), path], cwd=ROOT, check=True)
+
+        return self._kept(f"nexmark-{events}-{parts}", generate)
+
     def _generated(self, name: str, *arguments: str | int) -> Path:
         def generate(path: Path) -> None:
             with path.open("wb") as file:
@@ -78,7 +77,6 @@ class Data:
             path.parent.mkdir(parents=True, exist_ok=True)
             unfinished = path.with_name(f"{path.name}.{os.getpid()}.part")
             write(unfinished)
-            with unfinished.open("rb") as file:
-                os.fsync(file.fileno())  # Otherwise the kernel would write it out during a timed run.
+            os.sync()  # Otherwise the kernel would write it out during a timed run.
             unfinished.rename(path)
         return path

@@ -24,6 +24,7 @@ class Runner:
     workloads: Sequence[str]
     formats: Sequence[str]
     shapes: Sequence[str]
+    queries: Sequence[str]
     peers: Sequence[str]
     workers: int
     repeats: int

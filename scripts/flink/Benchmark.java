@@ -24,8 +24,7 @@ public final class Benchmark {
     }
 
     private static double secondsFor(String[] arguments) throws Exception {
-        StreamExecutionEnvironment env =
-                StreamExecutionEnvironment.createLocalEnvironment(Integer.parseInt(arguments[2]), configuration());
+        StreamExecutionEnvironment env = environment(Integer.parseInt(arguments[2]));
         String workload = arguments[1];
         boolean inOrder = workload.equals("running") || workload.equals("pattern");
         DataStream<Tick> ticks = env.createInput(new TickFormat(arguments[4], inOrder), Tick.TYPE)
@@ -45,6 +44,11 @@ public final class Benchmark {
         return env.execute(workload).getNetRuntime() / 1000.0;
     }
 
+    /** A mini cluster that listens on loopback only. */
+    static StreamExecutionEnvironment environment(int parallelism) {
+        return StreamExecutionEnvironment.createLocalEnvironment(parallelism, configuration());
+    }
+
     private static Configuration configuration() {
         return new Configuration()
                 .set(PipelineOptions.OBJECT_REUSE, true)
@@ -58,7 +62,7 @@ public final class Benchmark {
     }
 
     /** The cells of a small CSV file, without its header. */
-    private static List<String[]> table(String path) throws IOException {
+    static List<String[]> table(String path) throws IOException {
         return Files.readAllLines(Path.of(path)).stream().skip(1).map(line -> line.split(",")).toList();
     }
 }

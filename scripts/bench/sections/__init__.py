@@ -11,6 +11,7 @@ from bench.sections import (
     changes,
     keys,
     latency,
+    nexmark,
     pumps,
     scaling,
     server,
@@ -24,13 +25,14 @@ from bench.sections import (
 
 SECTIONS: dict[str, tuple[str, Callable[[Runner, Report], None]]] = {
     "throughput": ("Throughput and memory beside the peers", throughput.run),
+    "nexmark": ("Nexmark beside Flink SQL", nexmark.run),
     "exactness": ("Wrong rows across changes", changes.exactness),
     "changes": ("A change every ten events", changes.frequent),
     "workers": ("Scaling over workers", scaling.workers),
     "processes": ("Scaling over processes", scaling.processes),
     "ceilings": ("Where scaling stops", ceilings.run),
     "baselines": ("Beside hand-written timely programs", baselines.run),
-    "latency": ("Latency in the library", latency.run),
+    "latency": ("Latency in the library, beside Flink", latency.run),
     "server": ("The server over HTTP", server.run),
     "startup": ("A ten-row run", size.startup),
     "growth": ("Time on ten times the events", size.growth),

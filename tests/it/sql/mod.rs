@@ -3,6 +3,7 @@
 mod definitions;
 mod expressions;
 mod joins;
+mod nexmark;
 mod oracle;
 mod pumps;
 mod random;
