@@ -1,15 +1,16 @@
 //! A running program.
 
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 use weir_operators::data::{Name, Value};
 use weir_operators::dataflow::{Delivery, Failed, Settings};
 use weir_operators::plan::ERRORS;
 
-use super::intake::{EPOCH_EVENTS, Intake, Queue, lock};
+use super::intake::{EPOCH_EVENTS, Intake, Queue};
 use super::listeners::Listeners;
 use super::{Columns, Event};
 use crate::Error;
@@ -36,7 +37,7 @@ impl Engine {
     pub(super) fn start(compiled: Compiled, settings: &Settings, start_time: Option<i64>) -> Result<Engine, Error> {
         let listeners = Arc::new(Mutex::new(Listeners::default()));
         let recipients = listeners.clone();
-        let mut host = Host::start(settings, move |delivery: Delivery| lock(&recipients).deliver(&delivery))?;
+        let mut host = Host::start(settings, move |delivery: Delivery| recipients.lock().deliver(&delivery))?;
         let app = &compiled.app;
         let streams = app.streams.iter().map(|stream| (stream.name.clone(), app.full_name(&stream.name))).collect();
         let event_time = app.playback.is_some() || app.streams.iter().any(|stream| stream.config("time").is_some());
@@ -64,7 +65,7 @@ impl Engine {
             return Err(failure.clone().into());
         }
         let stream = self.stream(stream)?;
-        let mut queue = lock(&self.intake.queue);
+        let mut queue = self.intake.queue.lock();
         queue.push(stream, event);
         let waiting = queue.len;
         drop(queue);
@@ -142,7 +143,7 @@ impl Engine {
         let stream = if stream == ERRORS { ERRORS.into() } else { self.stream(stream)?.clone() };
         self.intake.turn(|host| {
             host.runtime.drain()?;
-            let mut listeners = lock(&self.listeners);
+            let mut listeners = self.listeners.lock();
             listeners.all.push((stream, Box::new(listener)));
             let named = listeners.all.iter().map(|(stream, _)| stream.clone()).collect();
             drop(listeners);
@@ -166,7 +167,7 @@ impl Engine {
         self.stop_intake();
         self.intake.turn(|host| host.execute(None, &Command::End))?;
         self.drain()?;
-        Ok(lock(&self.listeners).rejected)
+        Ok(self.listeners.lock().rejected)
     }
 
     fn stream(&self, name: &str) -> Result<&Name, Diagnostic> {

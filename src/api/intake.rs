@@ -5,9 +5,10 @@
 //! epochs. Everything else takes the host's turn, which first admits the queue; that keeps the order of the calls.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use weir_operators::data::{Batch, Name, Rest};
 use weir_operators::dataflow::Failed;
 
@@ -27,11 +28,6 @@ const TICK: Duration = Duration::from_millis(5);
 /// How long events gather once they come faster than one an epoch. Without this pause, tiny epochs would keep every
 /// thread busy, and threads that never sleep wait whole time slices for a core.
 const LINGER: Duration = Duration::from_micros(100);
-
-/// Locks a mutex whose content stays sound even if a holder has panicked.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Events in the order in which they were sent.
 #[derive(Default)]
@@ -81,11 +77,11 @@ impl Intake {
 
     /// Runs `act` after all the events that have been sent, and hands everything to the workers.
     pub fn turn<T>(&self, act: impl FnOnce(&mut Host) -> Result<T, Error>) -> Result<T, Error> {
-        let mut host = lock(&self.host);
+        let mut host = self.host.lock();
         if self.wall_clock {
             host.runtime.advance(None, jiff::Timestamp::now().as_millisecond())?;
         }
-        let waiting = std::mem::take(&mut *lock(&self.queue));
+        let waiting = std::mem::take(&mut *self.queue.lock());
         host.send(waiting.into())?;
         let outcome = act(&mut host);
         host.runtime.flush()?;
@@ -95,7 +91,7 @@ impl Intake {
     /// Submits waiting events each time that this thread is unparked, and if it `ticks` also in between.
     pub fn serve(&self, ticks: bool) {
         while !self.closed.load(Ordering::Acquire) {
-            let busy = lock(&self.queue).len > 1;
+            let busy = self.queue.lock().len > 1;
             if let Err(Error::Failed(failure)) = self.turn(|_| Ok(())) {
                 self.failure.get_or_init(|| failure);
                 return;

@@ -6,10 +6,11 @@ use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use parking_lot::{Condvar, Mutex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weir_operators::dataflow::Failed;
@@ -88,36 +89,36 @@ impl Links {
     }
 
     pub fn on_failure(&self, fail: Box<dyn Fn(Failed) + Send + Sync>) {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         state.failure.iter().cloned().for_each(&fail);
         state.on_failure = Some(fail);
     }
 
     pub fn fail(&self, cause: String) {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         let failure = state.failure.get_or_insert(Failed(cause)).clone();
         state.on_failure.iter().for_each(|fail| fail(failure.clone()));
         self.changed.notify_all();
     }
 
     pub fn failure(&self) -> Option<Failed> {
-        self.lock().failure.clone()
+        self.state.lock().failure.clone()
     }
 
     /// Fails, and ends every [`Links::wait_until_closed`].
     pub fn close(&self, cause: String) {
-        self.lock().closed = true;
+        self.state.lock().closed = true;
         self.fail(cause);
     }
 
     pub fn wait_until_closed(&self) {
-        drop(self.changed.wait_while(self.lock(), |state| !state.closed));
+        self.changed.wait_while(&mut self.state.lock(), |state| !state.closed);
     }
 
     /// Fails for a broken connection, unless a link brings a better cause, or everyone's leave, in a moment.
     pub fn lost(&self, cause: String) {
         std::thread::sleep(LAST_WORD);
-        if self.lock().done < self.outboxes.len() {
+        if self.state.lock().done < self.outboxes.len() {
             self.fail(cause);
         }
     }
@@ -167,13 +168,13 @@ impl Links {
     }
 
     fn wait_for<T>(&self, mut ready: impl FnMut(&mut State) -> Option<T>) -> Result<T, Failed> {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         loop {
             if let Some(found) = ready(&mut state) {
                 return Ok(found);
             }
             state.failure.clone().map_or(Ok(()), Err)?;
-            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+            self.changed.wait(&mut state);
         }
     }
 
@@ -190,11 +191,11 @@ impl Links {
             match postcard::from_bytes(&bytes) {
                 Ok(Frame::Heartbeat) => continue,
                 Ok(Frame::Message(topic, number, message)) => {
-                    drop(self.lock().messages.insert((topic, number), message.into()))
+                    drop(self.state.lock().messages.insert((topic, number), message.into()))
                 }
-                Ok(Frame::Letter) => self.lock().letters.push_back(bytes),
+                Ok(Frame::Letter) => self.state.lock().letters.push_back(bytes),
                 Ok(Frame::Leave(None)) => {
-                    self.lock().done += 1;
+                    self.state.lock().done += 1;
                     self.changed.notify_all();
                     // Unread heartbeats would turn this process's exit into a reset, which can discard its last word.
                     return drop(io::copy(&mut reader, &mut io::sink()));
@@ -205,10 +206,6 @@ impl Links {
             self.changed.notify_all();
         };
         self.fail(cause);
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -11,9 +11,10 @@ mod socket;
 
 use std::net::{Shutdown, TcpStream};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use timely::communication::allocator::ProcessBuilder;
@@ -192,7 +193,7 @@ impl Network for Cluster {
         fail: Box<dyn Fn(Failed) + Send + Sync>,
     ) -> Result<Vec<AllocatorBuilder>, Failed> {
         self.links.on_failure(fail);
-        let streams = std::mem::take(&mut *self.sockets.lock().unwrap_or_else(PoisonError::into_inner));
+        let streams = std::mem::take(&mut *self.sockets.lock());
         let socket = |(peer, stream): (usize, Option<TcpStream>)| {
             Some(Socket::new(stream?, self.membership.name(peer), self.links.clone()))
         };

@@ -4,8 +4,8 @@
 //! journal always has the state that it starts from. Of the others, only the newest is kept.
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_operators::data::Name;
 
 use super::folder::{CURSOR, file_name, remove, with_extension};
 use super::frame::{self, Frames};
-use super::output::lock;
 use super::{Error, Folder, Output};
 
 /// The durable place of a sink.
@@ -38,7 +37,7 @@ impl Cursors {
 
     /// The first row of a stream that some sink has yet to deliver.
     pub fn first_needed(&self, stream: &Name) -> u64 {
-        let known = lock(&self.known);
+        let known = self.known.lock();
         known.values().filter(|cursor| cursor.stream == *stream).map(|cursor| cursor.row).min().unwrap_or(u64::MAX)
     }
 
@@ -50,18 +49,18 @@ impl Cursors {
 impl Output {
     /// The cursors, by sink.
     pub fn cursors(&self) -> BTreeMap<Name, Cursor> {
-        lock(&self.cursors.known).clone()
+        self.cursors.known.lock().clone()
     }
 
     /// Stores a sink's cursor, and waits until it is on disk.
     pub fn save_cursor(&self, sink: &Name, cursor: Cursor) -> Result<(), Error> {
         CURSOR.replace(&self.cursors.path(sink), &[&frame::encode(&(sink, &cursor))?])?;
-        lock(&self.cursors.known).insert(sink.clone(), cursor);
+        self.cursors.known.lock().insert(sink.clone(), cursor);
         Ok(())
     }
 
     /// Forgets the cursor of a sink that is gone.
     pub fn remove_cursor(&self, sink: &str) -> Result<(), Error> {
-        lock(&self.cursors.known).remove(sink).map_or(Ok(()), |_| remove(&self.cursors.path(sink)))
+        self.cursors.known.lock().remove(sink).map_or(Ok(()), |_| remove(&self.cursors.path(sink)))
     }
 }

@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use weir_operators::data::Name;
 
@@ -79,10 +80,6 @@ pub struct Extent {
     pub bytes: u64,
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Output {
     /// Opens the output as it was at a checkpoint, and removes what came after.
     pub fn open(folder: &Folder, saved: SavedOutput, budget: u64) -> Result<Output, Error> {
@@ -102,18 +99,18 @@ impl Output {
 
     pub(super) fn stream(&self, name: &Name) -> Arc<Mutex<Stream>> {
         let new = || Arc::new(Mutex::new(Stream::new(self.folder.join(file_name(name)), Written::default())));
-        lock(&self.streams).entry(name.clone()).or_insert_with(new).clone()
+        self.streams.lock().entry(name.clone()).or_insert_with(new).clone()
     }
 
     fn all(&self) -> Vec<(Name, Arc<Mutex<Stream>>)> {
-        lock(&self.streams).iter().map(|(name, stream)| (name.clone(), stream.clone())).collect()
+        self.streams.lock().iter().map(|(name, stream)| (name.clone(), stream.clone())).collect()
     }
 
     /// Adds `count` lines, the last of which is at `last_position`. If they cannot be written they stay in memory, and
     /// the output [is stalled](Output::is_stalled).
     pub fn append(&self, stream: &Name, lines: &[u8], count: usize, last_position: u64) {
         let stream = self.stream(stream);
-        let mut stream = lock(&stream);
+        let mut stream = stream.lock();
         stream.tail.extend_from_slice(lines);
         stream.written.rows += count as u64;
         stream.written.open.last_position = last_position;
@@ -133,7 +130,7 @@ impl Output {
 
     /// Tries again to write the rows that could not be written.
     pub fn retry(&self) -> Result<(), Error> {
-        self.all().iter().try_for_each(|(_, stream)| lock(stream).write_tail(self.piece_bytes()).map(drop))?;
+        self.all().iter().try_for_each(|(_, stream)| stream.lock().write_tail(self.piece_bytes()).map(drop))?;
         self.stalled.store(false, Relaxed);
         self.trim()
     }
@@ -143,7 +140,7 @@ impl Output {
         self.retry()?;
         let mut saved = SavedOutput::default();
         for (name, stream) in self.all() {
-            let stream = lock(&stream);
+            let stream = stream.lock();
             if let Some(first) = stream.unsynced {
                 let pieces = stream.written.pieces().filter(|piece| piece.first_row >= first && piece.bytes > 0);
                 saved.unsynced.extend(pieces.map(|piece| stream.path(piece)).chain([stream.folder.clone()]));
@@ -157,10 +154,10 @@ impl Output {
     /// Removes all the rows of the streams that are `obsolete`, and that nothing is reading.
     pub fn remove(&self, obsolete: impl Fn(&Name) -> bool) -> Result<(), Error> {
         let unwanted = |name: &Name, stream: &mut Arc<Mutex<Stream>>| Arc::strong_count(stream) == 1 && obsolete(name);
-        let removed: Vec<_> = lock(&self.streams).extract_if(.., unwanted).collect();
+        let removed: Vec<_> = self.streams.lock().extract_if(.., unwanted).collect();
         // A recovery takes missing pieces for trimmed ones as long as they are the oldest.
         for (_, stream) in removed {
-            let stream = lock(&stream);
+            let stream = stream.lock();
             let mut pieces = stream.written.pieces().filter(|piece| piece.bytes > 0);
             pieces.try_for_each(|piece| remove(&stream.path(piece)))?;
             _ = std::fs::remove_dir(&stream.folder);
@@ -172,7 +169,7 @@ impl Output {
     pub fn saved(&self, saved: &SavedOutput) {
         for (name, written) in &saved.streams {
             let stream = self.stream(name);
-            let mut stream = lock(&stream);
+            let mut stream = stream.lock();
             stream.unsynced = (stream.written.rows > written.rows).then_some(written.open.first_row);
         }
     }
@@ -180,7 +177,7 @@ impl Output {
     /// How much output each stream has.
     pub fn extents(&self) -> BTreeMap<Name, Extent> {
         let extent = |stream: &Stream| Extent { rows: stream.written.rows, bytes: stream.bytes() };
-        self.all().into_iter().map(|(name, stream)| (name, extent(&lock(&stream)))).collect()
+        self.all().into_iter().map(|(name, stream)| (name, extent(&stream.lock()))).collect()
     }
 
     fn piece_bytes(&self) -> u64 {
@@ -192,7 +189,7 @@ impl Output {
     fn trim(&self) -> Result<(), Error> {
         let streams = self.all();
         let removable = |(name, stream): &(Name, Arc<Mutex<Stream>>)| {
-            let (needed, stream) = (self.cursors.first_needed(name), lock(stream));
+            let (needed, stream) = (self.cursors.first_needed(name), stream.lock());
             let pieces = || stream.written.pieces();
             let delivered = pieces().zip(pieces().skip(1)).take_while(|(_, next)| next.first_row <= needed);
             delivered.map(|(piece, _)| piece.bytes).sum::<u64>()
@@ -202,7 +199,7 @@ impl Output {
             let Some((size, (_, stream))) = sizes.iter_mut().zip(&streams).max_by_key(|(size, _)| **size) else {
                 break;
             };
-            let mut stream = lock(stream);
+            let mut stream = stream.lock();
             let Some(oldest) = stream.written.remove_oldest() else { break };
             *size = size.saturating_sub(oldest.bytes);
             remove(&stream.path(&oldest))?;

@@ -1,12 +1,13 @@
 //! Reading retained output, at the reader's own pace. A reader holds a place, never rows.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use weir_operators::data::Name;
 
 use super::folder::ROWS;
 use super::frame::{Frames, SIGNATURE};
-use super::output::{Stream, lock};
+use super::output::Stream;
 use super::{Error, Output};
 
 const BEFORE_POSITION: &[u8] = br#"{"position":"#;
@@ -82,7 +83,7 @@ impl Output {
     /// A reader of the stream with this full name. It fails if rows after `start` are no longer retained.
     pub fn read(&self, stream: &Name, start: Start) -> Result<RowReader, Error> {
         let stream = self.stream(stream);
-        let written = lock(&stream).written.clone();
+        let written = stream.lock().written.clone();
         let oldest = written.pieces().next();
         let piece = match start {
             Start::Oldest => oldest,
@@ -100,7 +101,7 @@ impl Output {
 impl RowReader {
     /// Whether the next rows are in memory, so that reading them does not wait for the disk.
     pub fn is_at_tail(&self) -> bool {
-        let open = lock(&self.stream).written.open;
+        let open = self.stream.lock().written.open;
         open.first_row == self.piece && open.bytes <= self.block
     }
 
@@ -132,7 +133,7 @@ impl RowReader {
 
     /// The unread rows of the block, and the offset of the next block unless this is the tail.
     fn rest_of_block(&mut self) -> Result<(Rows, Option<u64>), Error> {
-        let stream = lock(&self.stream);
+        let stream = self.stream.lock();
         let written = &stream.written;
         let mut pieces = written.pieces().skip_while(|piece| piece.first_row < self.piece);
         let mut piece =

@@ -3,10 +3,10 @@
 use std::fmt::{Display, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use hdrhistogram::Histogram;
+use parking_lot::Mutex;
 use weir_operators::plan::ERRORS;
 
 use super::cluster::Outage;
@@ -38,7 +38,7 @@ impl Latencies {
     }
 
     pub fn record(&self, durations: impl IntoIterator<Item = Duration>) {
-        let mut histogram = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut histogram = self.0.lock();
         // A histogram without bounds grows to take any value.
         durations.into_iter().for_each(|duration| _ = histogram.record(duration.as_micros() as u64));
     }
@@ -106,7 +106,7 @@ impl Page {
     }
 
     fn summary(&mut self, name: &str, help: &str, latencies: &Latencies) {
-        let histogram = latencies.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let histogram = latencies.0.lock().clone();
         self.line(format_args!("# HELP weir_{name} {help}\n# TYPE weir_{name} summary"));
         for quantile in QUANTILES {
             let seconds = histogram.value_at_quantile(quantile) as f64 / 1e6;

@@ -5,10 +5,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
+use parking_lot::Mutex;
 use weir_operators::data::{Events, Name, Path};
 use weir_operators::dataflow::Delivery;
 
@@ -36,14 +37,7 @@ pub(super) struct Board {
     pub deadlines: BTreeMap<Name, i64>,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct SharedBoard(Arc<Mutex<Board>>);
-
-impl SharedBoard {
-    pub fn lock(&self) -> MutexGuard<'_, Board> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+pub(super) type SharedBoard = Arc<Mutex<Board>>;
 
 pub(super) enum Post {
     Delivery(Delivery),

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 use serde::Serialize;
 use weir_operators::data::Name;
 
@@ -47,7 +48,7 @@ pub struct Status {
 impl Status {
     /// Sets or removes the state of the whole, or of one partition, and returns what it was.
     pub fn set(&self, part: Option<i32>, state: Option<State>) -> Option<State> {
-        let mut parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut parts = self.parts.lock();
         match state {
             Some(state) => parts.insert(part, state),
             None => parts.remove(&part),
@@ -55,7 +56,7 @@ impl Status {
     }
 
     fn state(&self) -> State {
-        self.parts.lock().unwrap_or_else(PoisonError::into_inner).values().max().cloned().unwrap_or_default()
+        self.parts.lock().values().max().cloned().unwrap_or_default()
     }
 }
 
@@ -83,7 +84,7 @@ pub(super) struct Report {
 impl Server {
     /// A new status for a source or sink. It is shown for as long as it is held.
     pub fn new_status(&self, connector: &Connector) -> Arc<Status> {
-        let (status, mut statuses) = (Arc::default(), self.0.statuses.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let (status, mut statuses) = (Arc::default(), self.0.statuses.0.lock());
         statuses.retain(|_, status| status.strong_count() > 0);
         statuses.insert(connector.id.clone(), Arc::downgrade(&status));
         status
@@ -92,7 +93,7 @@ impl Server {
     /// The sources and sinks that are deployed.
     pub(super) fn reports(&self) -> Vec<Report> {
         let (cursors, extents, mut twins) = (self.output().cursors(), self.output().extents(), HashMap::new());
-        let statuses = self.0.statuses.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let statuses = self.0.statuses.0.lock();
         let report = |connector: &Connector| {
             let status = statuses.get(&connector.id).and_then(Weak::upgrade).unwrap_or_default();
             let name = format!("{} {} {}", connector.stream, connector.role(), connector.kind());

@@ -2,12 +2,13 @@
 //!
 //! An errand is a series of questions and answers. It holds no place in any input: process 0 journals what it brings.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{mpsc, oneshot};
@@ -52,17 +53,13 @@ impl Dispatch {
     pub(super) fn take_answers(&self) -> Failed {
         loop {
             match self.cluster.next_letter::<(u64, Answer)>() {
-                Ok((number, answer)) => drop(self.waiting().remove(&number).map(|asker| asker.send(answer))),
+                Ok((number, answer)) => drop(self.waiting.lock().remove(&number).map(|asker| asker.send(answer))),
                 Err(failed) => {
-                    self.waiting().clear();
+                    self.waiting.lock().clear();
                     return failed;
                 }
             }
         }
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, HashMap<u64, oneshot::Sender<Answer>>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -94,7 +91,7 @@ impl Errand {
         let (asker, answer) = oneshot::channel();
         let blame = |cause: String| Reason::Unavailable.because(format!("on process {}: {cause}", self.process));
         let lost = || self.dispatch.cluster.failure().map_or(Ok(()), Err);
-        self.dispatch.waiting().insert(self.number, asker);
+        self.dispatch.waiting.lock().insert(self.number, asker);
         lost()?;
         self.say(Word::Question(encode(question).map_err(blame)?));
         let answer = answer.await.map_err(|_| lost().err().map_or_else(Refusal::stopped, Refusal::from))?;
@@ -108,7 +105,7 @@ impl Errand {
 
 impl Drop for Errand {
     fn drop(&mut self) {
-        self.dispatch.waiting().remove(&self.number);
+        self.dispatch.waiting.lock().remove(&self.number);
         self.say(Word::End);
     }
 }

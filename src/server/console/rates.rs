@@ -2,12 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
 use axum::{Extension, Json};
 use hashbrown::HashSet;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use weir_operators::data::Name;
@@ -57,7 +58,7 @@ impl Samples {
     }
 
     fn push(&self, sample: Sample) {
-        let mut samples = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut samples = self.0.lock();
         samples.push_back(sample);
         while samples.len() > MOST_SAMPLES || samples.iter().map(|it| it.counts.len()).sum::<usize>() > MOST_COUNTS {
             samples.pop_front();
@@ -90,7 +91,7 @@ pub(super) async fn series(
         (Some(app), None) => outputs(outline.app(&app)?),
         (None, None) => return Err(Reason::Invalid.because("name an `app` or a `stream`")),
     };
-    let samples = samples.lock().unwrap_or_else(PoisonError::into_inner);
+    let samples = samples.lock();
     let mut totals = hashbrown::HashMap::<&Name, u64>::new();
     samples
         .iter()

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 use pgwire::messages::response::TransactionStatus;
 use pgwire::messages::startup::SecretKey;
 use tokio::sync::watch;
@@ -22,13 +23,9 @@ pub(super) struct Cancels(Mutex<HashMap<(i32, i32), watch::Sender<()>>>);
 
 impl Cancels {
     pub fn cancel(&self, process: i32, secret: &SecretKey) {
-        if let Some(signal) = secret.as_i32().and_then(|secret| self.lock().get(&(process, secret)).cloned()) {
+        if let Some(signal) = secret.as_i32().and_then(|secret| self.0.lock().get(&(process, secret)).cloned()) {
             signal.send_replace(());
         }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<(i32, i32), watch::Sender<()>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -61,7 +58,7 @@ impl Session {
         let random = || getrandom::u64().map_err(|error| Fault::fatal("58000", error.to_string()));
         let (name, bits) = (format!("sql-{:016x}", random()?).into(), random()?);
         let (key, (signal, cancelled)) = (((bits >> 33) as i32, bits as i32), watch::channel(()));
-        cancels.lock().insert(key, signal);
+        cancels.0.lock().insert(key, signal);
         let author =
             Author { origin: format!("sql {peer}").into(), by: parameters.get("user").cloned(), ..Author::default() };
         let is_psql = parameters.get("application_name").is_some_and(|application| application == "psql");
@@ -139,7 +136,7 @@ impl Session {
     }
 
     pub async fn close(self) {
-        self.cancels.lock().remove(&self.key);
+        self.cancels.0.lock().remove(&self.key);
         if self.used
             && let Err(refusal) = end(&self.server, &self.name, "close", self.author).await
         {
