@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::compare::{connect, negate};
 use super::{Expr, Function};
-use crate::data::{Batch, Cell, Column, Value};
+use crate::data::{Batch, Cell, Column, Needs, Value};
 use crate::operator::Context;
 
 /// The rows for which an expression has no value, each with the cause. A row's first entry is the one that counts.
@@ -44,19 +44,26 @@ impl Expr {
                 Column::Bool(flags) => Column::Bool(flags.iter().map(|flag| !flag).collect()),
                 other => rows.map(|row| negate(other.cell(row))).collect(),
             },
-            Expr::If(parts) => {
-                let condition = parts[0].eval(batch, context, failures);
-                let holds = |row| condition.cell(row).is_true();
-                let then = parts[1].eval_where(batch, context, failures, holds);
-                let otherwise = parts[2].eval_where(batch, context, failures, |row| !holds(row));
-                rows.map(|row| if holds(row) { then.cell(row) } else { otherwise.cell(row) }).collect()
-            }
+            Expr::If(parts) => choose(parts, batch, context, failures),
             Expr::Call(function, arguments) => {
                 let arguments: Vec<_> = arguments.iter().map(|expr| expr.eval(batch, context, failures)).collect();
                 call(function, &arguments, rows.end, failures)
             }
             Expr::Closure(closure) => rows.map(|row| or_null(row, closure.0(&batch.row(row)), failures)).collect(),
         }
+    }
+
+    /// The value for each of some `rows`, which ascend.
+    fn eval_rows(&self, batch: &Batch, rows: &[u32], context: &Context<'_>, failures: &mut Failures) -> Column {
+        if let Expr::Literal(value) = self {
+            return Column::Same(value.clone());
+        }
+        let (mut needs, mut narrow, known) = (Needs::default(), batch.clone(), failures.len());
+        self.add_needs(&mut needs);
+        narrow.prune(&needs);
+        let column = self.eval(&narrow.take(rows), context, failures);
+        failures[known..].iter_mut().for_each(|(row, _)| *row = rows[*row as usize]);
+        column
     }
 
     /// Evaluates for every row, but counts only the failures of the rows that `reached` this expression.
@@ -72,6 +79,30 @@ impl Expr {
         failures.extend(own.into_iter().filter(|(row, _)| reached(*row as usize)));
         column
     }
+}
+
+/// Evaluates each branch of an [`Expr::If`] for only the rows that take it.
+fn choose(
+    [condition, then, otherwise]: &[Expr; 3],
+    batch: &Batch,
+    context: &Context<'_>,
+    failures: &mut Failures,
+) -> Column {
+    let chosen = condition.eval(batch, context, failures).true_rows(batch.len());
+    if chosen.is_empty() || chosen.len() == batch.len() {
+        return if chosen.is_empty() { otherwise } else { then }.eval(batch, context, failures);
+    }
+    let mut holds = vec![false; batch.len()];
+    chosen.iter().for_each(|&row| holds[row as usize] = true);
+    let others: Vec<_> = (0..batch.len() as u32).filter(|&row| !holds[row as usize]).collect();
+    let then = then.eval_rows(batch, &chosen, context, failures);
+    let (branches, mut taken) = ([otherwise.eval_rows(batch, &others, context, failures), then], [0, 0]);
+    let next = |holds: bool| {
+        let branch = usize::from(holds);
+        taken[branch] += 1;
+        branches[branch].cell(taken[branch] - 1)
+    };
+    holds.into_iter().map(next).collect()
 }
 
 fn call(function: &Function, arguments: &[Column], len: usize, failures: &mut Failures) -> Column {

@@ -4,6 +4,7 @@ pub mod argument;
 pub mod arithmetic;
 pub mod array;
 pub mod cast;
+mod kernel;
 mod math;
 pub mod regexp;
 pub mod sql;

@@ -25,7 +25,7 @@ pub static MATCHES: Function = Function::new("matches", 2..=2, |cells| match (ce
 .with_check(0, check);
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    strict!("regex_extract", 2..=3, |cells| on_text(cells, extract)?).with_check(1, check),
+    strict!("regex_extract", 2..=3, |cells| on_text(cells, extract)?).with_check(1, check).with_kernel(extract_column),
     strict!("regex_extract_all", 2..=3, |cells| on_text(cells, extract_all)?).with_check(1, check),
     strict!("regex_replace", 3..=3, |cells| on_text(cells, replace_all)?).with_check(1, check),
 ];
@@ -104,6 +104,26 @@ fn group(regex: &Regex, wanted: Option<Cell<'_>>) -> Result<usize, String> {
 fn extract(regex: &Regex, source: &str, wanted: Option<Cell<'_>>) -> Result<Value, String> {
     let group = group(regex, wanted)?;
     Ok(regex.captures(source).and_then(|found| found.get(group)).map(|found| found.as_str()).into())
+}
+
+/// Unlike single calls, it needs no allocation for each row.
+fn extract_column(columns: &[Column], _: usize) -> Option<Column> {
+    let (sources, pattern, wanted) = match columns {
+        [Column::Str(sources), Column::Same(Value::Str(pattern))] => (sources, pattern, None),
+        [Column::Str(sources), Column::Same(Value::Str(pattern)), Column::Same(wanted)] => {
+            (sources, pattern, Some(wanted.cell()))
+        }
+        _ => return None,
+    };
+    let extract_each = |regex: &Regex| {
+        let (group, mut places) = (group(regex, wanted).ok()?, regex.capture_locations());
+        let found = sources.iter().map(|source| {
+            let place = regex.captures_read(&mut places, source).and_then(|_| places.get(group));
+            place.map_or(Cell::Null, |(start, end)| Cell::Str(&source[start..end]))
+        });
+        Some(found.collect())
+    };
+    with_regex(pattern, extract_each).ok()?
 }
 
 fn extract_all(regex: &Regex, source: &str, wanted: Option<Cell<'_>>) -> Result<Value, String> {

@@ -1,14 +1,18 @@
 //! String functions. Positions count characters, from 0.
 
+use memchr::memmem::Finder;
 use smol_str::StrExt;
 
 use super::Function;
 use super::argument::{array, position, room_for, strict, text, whole};
-use crate::data::{Cell, Value};
+use super::kernel::written;
+use crate::data::{Cell, Column, Name, Value};
 
 pub(super) static FUNCTIONS: &[Function] = &[
-    strict!("upper", 1..=1, |cells| text(cells[0])?.to_uppercase_smolstr()),
-    strict!("lower", 1..=1, |cells| text(cells[0])?.to_lowercase_smolstr()),
+    strict!("upper", 1..=1, |cells| text(cells[0])?.to_uppercase_smolstr())
+        .with_kernel(|columns, _| recase(columns, str::make_ascii_uppercase, str::to_uppercase_smolstr)),
+    strict!("lower", 1..=1, |cells| text(cells[0])?.to_lowercase_smolstr())
+        .with_kernel(|columns, _| recase(columns, str::make_ascii_lowercase, str::to_lowercase_smolstr)),
     strict!("trim", 1..=1, |cells| text(cells[0])?.trim()),
     strict!("ltrim", 1..=1, |cells| text(cells[0])?.trim_start()),
     strict!("rtrim", 1..=1, |cells| text(cells[0])?.trim_end()),
@@ -18,7 +22,8 @@ pub(super) static FUNCTIONS: &[Function] = &[
     strict!("ends_with", 2..=2, |cells| text(cells[0])?.ends_with(&*text(cells[1])?)),
     strict!("index_of", 2..=2, |cells| index_of(&text(cells[0])?, &text(cells[1])?)),
     strict!("substring", 2..=3, |cells| substring(cells)?),
-    strict!("replace", 3..=3, |cells| replace(&text(cells[0])?, &text(cells[1])?, &text(cells[2])?)?),
+    strict!("replace", 3..=3, |cells| replace(&text(cells[0])?, &text(cells[1])?, &text(cells[2])?)?)
+        .with_kernel(replace_column),
     strict!("split", 2..=2, |cells| split(&text(cells[0])?, &text(cells[1])?)),
     strict!("join", 2..=2, |cells| join(array(cells[0])?.iter().map(Value::cell), &text(cells[1])?)?),
     strict!("lpad", 2..=3, |cells| padding(cells)? + &text(cells[0])?),
@@ -52,6 +57,37 @@ fn replace(source: &str, old: &str, new: &str) -> Result<Value, String> {
     }
     room_for(source.len() + source.matches(old).count() * new.len().saturating_sub(old.len()))?;
     Ok(source.replace_smolstr(old, new).into())
+}
+
+fn replace_column(columns: &[Column], _: usize) -> Option<Column> {
+    let [Column::Str(sources), Column::Same(Value::Str(old)), Column::Same(Value::Str(new))] = columns else {
+        return None;
+    };
+    let finder = (!old.is_empty()).then(|| Finder::new(old.as_str()))?;
+    written(sources.iter(), |source, text| {
+        let mut copied = 0;
+        for at in finder.find_iter(source.as_bytes()) {
+            room_for(text.len()).ok()?;
+            text.extend([&source[copied..at], new]);
+            copied = at + old.len();
+        }
+        text.push_str(&source[copied..]);
+        Some(())
+    })
+}
+
+fn recase(columns: &[Column], ascii: fn(&mut str), other: fn(&str) -> Name) -> Option<Column> {
+    let Column::Str(sources) = &columns[0] else { return None };
+    written(sources.iter(), |source, text| {
+        let start = text.len();
+        if source.is_ascii() {
+            text.push_str(source)
+        } else {
+            text.push_str(&other(source))
+        }
+        ascii(&mut text[start..]);
+        Some(())
+    })
 }
 
 fn split(source: &str, separator: &str) -> Vec<Value> {

@@ -8,7 +8,8 @@ use jiff::{Timestamp, ToSpan, Zoned};
 
 use super::Function;
 use super::argument::{mismatch, strict, string, text};
-use crate::data::Cell;
+use super::kernel::by_second;
+use crate::data::{Cell, Column, Value};
 
 /// The spellings that are understood besides ISO 8601 and RFC 2822.
 const SPELLINGS: [&str; 3] = ["%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%d %H:%M:%S%.f %z", "%Y-%m-%d %H:%M:%S%.f %:z"];
@@ -44,14 +45,19 @@ impl DateOrder {
 
 /// Defines a function of an instant and a zone.
 macro_rules! part {
-    ($name:literal, $read:expr) => {
+    ($name:literal, $read:expr, finer than a second) => {
         strict!($name, 1..=2, |cells| i64::from($read(&local(cells[0], cells.get(1))?))).with_check(1, check_zone)
+    };
+    ($name:literal, $read:expr) => {
+        part!($name, $read, finer than a second)
+            .with_kernel(|columns, _| by_second(columns, part!($name, $read, finer than a second).apply))
     };
 }
 
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("format_time", 1..=3, |cells| Ok(format(cells).map_err(|why| format!("format_time: {why}"))?.into()))
-        .with_check(1, check_zone),
+        .with_check(1, check_zone)
+        .with_kernel(format_column),
     strict!("parse_time", 1..=3, |cells| parse(cells)?).with_check(2, check_zone),
     strict!("truncate_time", 2..=3, |cells| truncate(&local(cells[0], cells.get(2))?, string(cells[1])?)?)
         .with_check(2, check_zone),
@@ -61,7 +67,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     part!("hour", Zoned::hour),
     part!("minute", Zoned::minute),
     part!("second", Zoned::second),
-    part!("millisecond", Zoned::millisecond),
+    part!("millisecond", Zoned::millisecond, finer than a second),
     part!("day_of_week", |time: &Zoned| time.weekday().to_monday_one_offset()),
     part!("day_of_year", Zoned::day_of_year),
 ];
@@ -155,6 +161,12 @@ fn format(cells: &[Cell<'_>]) -> Result<String, String> {
     };
     let layout = cells.get(2).map_or(Ok(shortest), |&layout| string(layout))?;
     strtime::format(layout, &time).map_err(|error| error.to_string())
+}
+
+/// Every directive for a fraction of a second ends in `f` or `N`.
+fn format_column(columns: &[Column], _: usize) -> Option<Column> {
+    let Some(Column::Same(Value::Str(layout))) = columns.get(2) else { return None };
+    (!layout.contains(['f', 'N'])).then(|| by_second(columns, |cells| format(cells).map(Value::from)))?
 }
 
 fn parse(cells: &[Cell<'_>]) -> Result<i64, String> {

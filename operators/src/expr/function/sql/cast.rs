@@ -46,12 +46,23 @@ pub static DECIMAL: Function = conversion!("to_decimal", 3..=3, |cells| {
         return Err(format!("{} has more than the {EXACT_DIGITS} digits that a DECIMAL with a scale holds", cells[0]));
     }
     rounded
+})
+.with_kernel(|columns, _| {
+    let [Column::Float(floats), Column::Same(Value::Int(precision)), Column::Same(Value::Int(scale))] = columns else {
+        return None;
+    };
+    let (rounded, limit) = (round_all(floats, *scale), power_of_ten(EXACT_DIGITS.min(*precision) - scale));
+    rounded.iter().fold(true, |fits, float| fits & (float.abs() < limit)).then(|| Column::Float(rounded.into()))
 });
 
 /// `(x, scale)`: takes the error of binary arithmetic out of a result that has `scale` digits after the point.
 pub static RESCALE: Function = conversion!("rescale", 2..=2, |cells| match cells[0] {
     Cell::Float(float) => round_to(float, whole(cells[1])?).into(),
     other => other.to_value(),
+})
+.with_kernel(|columns, _| {
+    let [Column::Float(floats), Column::Same(Value::Int(scale))] = columns else { return None };
+    Some(Column::Float(round_all(floats, *scale).into()))
 });
 
 /// `(x, scale)`: a decimal as text, with all its digits after the point.
@@ -129,11 +140,21 @@ fn power_of_ten(exponent: i64) -> f64 {
     10_f64.powi(exponent as i32)
 }
 
-/// Rounds halves away from zero, as they are written: 1.005 is a half, though its float lies just below one.
 fn round_to(float: f64, scale: i64) -> f64 {
-    let scaled = float * power_of_ten(scale);
+    round_by(float, power_of_ten(scale))
+}
+
+fn round_all(floats: &[f64], scale: i64) -> Vec<f64> {
+    let factor = power_of_ten(scale);
+    floats.iter().map(|&float| round_by(float, factor)).collect()
+}
+
+/// Rounds halves away from zero, as they are written: 1.005 is a half, though its float lies just below one.
+#[inline]
+fn round_by(float: f64, factor: f64) -> f64 {
+    let scaled = float * factor;
     match scaled.abs() < power_of_ten(EXACT_DIGITS) {
-        true => (scaled * (1.0 + f64::EPSILON)).round() / power_of_ten(scale) + 0.0,
+        true => (scaled * (1.0 + f64::EPSILON)).round() / factor + 0.0,
         false => float,
     }
 }

@@ -8,13 +8,19 @@ use super::cast::{conversion, number};
 use crate::data::{Cell, Column, Value};
 use crate::expr::Function;
 use crate::expr::function::argument::{mismatch, strict, string, whole};
+use crate::expr::function::kernel::written;
 use crate::expr::function::time::instant;
 
 /// The milliseconds in a day.
 pub const DAY: i64 = 86_400_000;
 
 /// The instant of a date-time, or of a number of milliseconds.
-pub static TIMESTAMP: Function = conversion!("to_timestamp", 1..=1, |cells| read_instant(cells[0])?);
+pub static TIMESTAMP: Function =
+    conversion!("to_timestamp", 1..=1, |cells| read_instant(cells[0])?).with_kernel(|columns, _| {
+        let Column::Int(times) = &columns[0] else { return None };
+        let valid = Timestamp::MIN.as_millisecond()..=Timestamp::MAX.as_second() * 1000;
+        times.iter().fold(true, |all, time| all & valid.contains(time)).then(|| columns[0].clone())
+    });
 
 /// Like [`TIMESTAMP`], for text that must have a date, hours, minutes and seconds.
 pub static FULL_TIMESTAMP: Function = conversion!("to_full_timestamp", 1..=1, |cells| match string(cells[0])? {
@@ -40,7 +46,8 @@ pub static INTERVAL: Function = conversion!("to_interval", 2..=2, |cells| {
 });
 
 /// A timestamp as `2031-05-06 07:08:09`, with milliseconds if it has any.
-pub static TIMESTAMP_TEXT: Function = conversion!("timestamp_text", 1..=1, |cells| spell(cells[0], "%F %T", true)?);
+pub static TIMESTAMP_TEXT: Function =
+    conversion!("timestamp_text", 1..=1, |cells| spell(cells[0], "%F %T", true)?).with_kernel(spell_timestamps);
 
 /// A date as `2031-05-06`.
 pub static DATE_TEXT: Function = conversion!("date_text", 1..=1, |cells| spell(cells[0], "%F", false)?);
@@ -80,6 +87,24 @@ fn spell(cell: Cell<'_>, layout: &str, fraction: bool) -> Result<String, String>
     Ok(match time.millisecond() {
         millis @ 1.. if fraction => format!("{}.{millis:03}", time.strftime(layout)),
         _ => time.strftime(layout).to_string(),
+    })
+}
+
+/// Spells the date and the time only when the second changes.
+fn spell_timestamps(columns: &[Column], _: usize) -> Option<Column> {
+    let Column::Int(times) = &columns[0] else { return None };
+    let (mut second, mut spelt) = (None, String::new());
+    written(times.iter(), |&time, text| {
+        let millis = time.rem_euclid(1000);
+        if second.replace(time.div_euclid(1000)) != second {
+            spelt = spell(Cell::Int(time.checked_sub(millis)?), "%F %T", false).ok()?;
+        }
+        text.push_str(&spelt);
+        if millis > 0 {
+            text.push('.');
+            text.extend([millis / 100, millis / 10 % 10, millis % 10].map(|digit| char::from(b'0' + digit as u8)));
+        }
+        Some(())
     })
 }
 
