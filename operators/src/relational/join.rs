@@ -7,6 +7,7 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::frame::expiry;
 use super::{Frame, Operation, frame_length};
@@ -48,16 +49,26 @@ struct Waiting {
     paired: bool,
 }
 
-/// A field of either row. Each has null for the fields of the other.
+/// A field of either row. Neither has an entry for a null.
 fn field_of(rows: [&Row; 2], name: &str) -> Value {
-    rows.iter().map(|row| row.get(name)).find(|cell| !cell.is_null()).map(|cell| cell.to_value()).into()
+    rows.iter().flat_map(|row| &row.fields).find(|(own, _)| own == name).map(|(_, value)| value.clone()).into()
 }
 
 impl Join {
     fn put_out(&self, rows: [&Row; 2], time: i64, activation: &mut Activation<'_>) {
         let value = |name: &Name| if *name == self.rowtime { time.into() } else { field_of(rows, name) };
         let needed = &activation.context().node.needs_after.fields;
-        activation.emit(Row::new(needed.iter().map(|name| (name.clone(), value(name))).collect()));
+        let fields: SmallVec<[_; 16]> = needed.iter().map(|name| (name.clone(), value(name))).collect();
+        activation.emit_with(&Row::default(), &fields);
+    }
+
+    /// A copy of the activation's row, without its nulls and its side.
+    fn copy(&self, activation: &Activation<'_>) -> Row {
+        let (batch, index) = (&activation.inputs()[activation.port()], activation.index());
+        let wanted = batch.fields.iter().filter(|(name, _)| !matches!(&self.side, Expr::Field(side) if side == name));
+        let mut fields = Vec::with_capacity(batch.fields.len().saturating_sub(1));
+        fields.extend(wanted.map(|(name, column)| (name.clone(), column.value(index))).filter(|(_, it)| !it.is_null()));
+        Row::new(fields)
     }
 
     fn matches(&self, rows: [&Row; 2], activation: &mut Activation<'_>) -> bool {
@@ -147,8 +158,7 @@ impl Operation for Join {
             Ok(lengths) => lengths,
             Err(cause) => return activation.reject(cause),
         };
-        let (side, mut row, mut paired) = (usize::from(activation.argument(0).is_true()), activation.row(), false);
-        row.fields.retain(|(_, value)| !value.is_null());
+        let (side, row, mut paired) = (usize::from(activation.argument(0).is_true()), self.copy(activation), false);
         self.slide(sides, time);
         self.trim(sides, 1 - side, time, activation);
         if activation.argument(1).is_true() {

@@ -6,6 +6,7 @@
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::timed::time_of;
 use super::{Operation, SortKey};
@@ -108,13 +109,13 @@ impl Rank {
             })
     }
 
-    /// A copy of the activation's row, with the keys first and with room for the results.
+    /// A copy of the activation's row, with the keys first.
     fn copy(&self, activation: &Activation<'_>) -> Row {
         let (batch, index) = (&activation.inputs()[0], activation.index());
         let keys =
             self.keys.iter().filter_map(|key| if let Expr::Field(name) = &key.value { Some(name) } else { None });
         let others = batch.fields.iter().filter(|(name, _)| keys.clone().all(|key| key != name));
-        let mut fields = Vec::with_capacity(self.keys.len() + others.clone().count() + self.functions.len() + 1);
+        let mut fields = Vec::with_capacity(self.keys.len() + others.clone().count());
         fields.extend(keys.clone().enumerate().map(|(key, name)| (name.clone(), activation.argument(key).to_value())));
         fields.extend(others.map(|(name, column)| (name.clone(), column.value(index))));
         Row::new(fields)
@@ -171,13 +172,12 @@ impl Operation for Rank {
     }
 
     fn fire(&self, state: &mut Option<Contest>, time: i64, activation: &mut Activation<'_>) {
-        let (Some(mut contest), mut places) = (state.take(), smallvec::SmallVec::<[Places; 4]>::new()) else { return };
+        let (Some(mut contest), mut places) = (state.take(), SmallVec::<[Places; 4]>::new()) else { return };
         self.cut(&mut contest, |kept| places.push(kept));
-        for (mut row, places) in contest.rows.into_iter().zip(places) {
-            row.fields
-                .extend(self.functions.iter().map(|(function, name)| (name.clone(), places.by(*function).into())));
-            row.fields.push((self.rowtime.clone(), time.into()));
-            activation.emit(row);
+        for (row, places) in contest.rows.iter().zip(places) {
+            let results = self.functions.iter().map(|(function, name)| (name.clone(), places.by(*function).into()));
+            let added: SmallVec<[_; 2]> = results.chain([(self.rowtime.clone(), time.into())]).collect();
+            activation.emit_with(row, &added);
         }
     }
 

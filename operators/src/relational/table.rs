@@ -8,9 +8,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use crate::control::{Change, Scope, Setting};
-use crate::data::{Batch, Cell, Column, Each, Name, Needs, Row, Stamp, StampRef, Value};
+use crate::data::{Batch, Cell, ColumnBuilder, Each, Name, Needs, Row, Stamp, StampRef, Value};
 use crate::expr::{Expr, list};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::Clause;
@@ -167,7 +168,7 @@ impl Clause for Lookup {
 struct Index {
     clause: Arc<Lookup>,
     /// The rows with each key, by their names in the variable.
-    by_key: HashMap<Vec<Value>, BTreeMap<Name, Arc<Row>>>,
+    by_key: HashMap<Vec<Value>, BTreeMap<Name, Row>>,
     keys: HashMap<Name, Vec<Value>>,
 }
 
@@ -180,7 +181,7 @@ impl Index {
             });
         }
         if let Some((key, row)) = self.clause.prepare(columns) {
-            self.by_key.entry(key.clone()).or_default().insert(name.clone(), row.into());
+            self.by_key.entry(key.clone()).or_default().insert(name.clone(), row);
             self.keys.insert(name, key);
         }
     }
@@ -192,8 +193,8 @@ impl Index {
         batch: &Batch,
         row: usize,
         context: &Context<'_>,
-    ) -> Result<Vec<Arc<Row>>, String> {
-        let (mut partners, moment) = (Vec::new(), context.moment(batch.stamp(row), *batch.instances.get(row)));
+    ) -> Result<SmallVec<[&Row; 2]>, String> {
+        let (mut partners, moment) = (SmallVec::new(), context.moment(batch.stamp(row), *batch.instances.get(row)));
         'rows: for candidate in self.by_key.get(key).into_iter().flat_map(BTreeMap::values) {
             let own = |name: &str| candidate.fields.iter().find(|(field, _)| field == name);
             let field = |name: &str| own(name).map_or_else(|| batch.value(row, name), |(_, value)| value.clone());
@@ -202,7 +203,7 @@ impl Index {
                     continue 'rows;
                 }
             }
-            partners.push(candidate.clone());
+            partners.push(candidate);
             match (self.clause.partners, partners.len()) {
                 (Partners::First, _) => break,
                 (Partners::Sole, 2) => return Err("a subquery that stands for one value gives several rows".into()),
@@ -232,25 +233,35 @@ impl Operator for Joiner {
         let clause = self.index.clause.clone();
         let batch = Batch::merge(inputs.into_iter().map(|(_, batch)| batch).collect());
         let (batch, keys) = context.evaluate(batch, clause.keys.iter().map(|(row, _)| row), effects);
-        let (mut rows, mut paths, mut partners, mut key) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let wanted = clause.supplied().enumerate().filter(|(_, name)| context.node.needs_after.includes(name));
+        let mut columns: Vec<_> =
+            wanted.map(|(index, name)| (index, name, ColumnBuilder::with_capacity(batch.len()))).collect();
+        let (mut rows, mut numbers, mut key) = (Vec::new(), Vec::new(), Vec::new());
         self.follower.walk(&mut self.index, &batch, context, |index, run| {
             for row in run {
                 key.clear();
                 key.extend(keys.iter().map(|column| column.value(row)));
-                match index.partners(&key, &batch, row, context) {
-                    Ok(found) if found.is_empty() && clause.outer => partners.push(None),
-                    Ok(found) => partners.extend(found.into_iter().map(Some)),
-                    Err(cause) => effects.rejections.push(batch.rejection(row, cause)),
+                let partners = match index.partners(&key, &batch, row, context) {
+                    Ok(partners) => partners,
+                    Err(cause) => {
+                        effects.rejections.push(batch.rejection(row, cause));
+                        continue;
+                    }
+                };
+                for nth in 0..partners.len().max(clause.outer.into()) {
+                    let cell = |index: usize| partners.get(nth).map_or(Cell::Null, |row| row.fields[index].1.cell());
+                    columns.iter_mut().for_each(|(index, _, column)| column.push(cell(*index)));
+                    rows.push(row as u32);
+                    numbers.push(nth as u64);
                 }
-                paths.extend((0..partners.len() - rows.len()).map(|nth| batch.paths.get(row).with(nth as u64)));
-                rows.resize(partners.len(), row as u32);
             }
         });
-        let mut joined = Batch { paths: Each::from(paths), ..batch.take(&rows) };
-        for (index, name) in clause.supplied().enumerate().filter(|(_, name)| context.node.needs_after.includes(name)) {
-            let value = |partner: &Option<Arc<Row>>| partner.as_ref().map(|row| row.fields[index].1.clone()).into();
-            joined.set(name, partners.iter().map::<Value, _>(value).collect::<Column>());
-        }
+        let mut joined = batch.take(&rows);
+        joined.paths = match (&joined.paths, Each::from(numbers)) {
+            (Each::Same(path), Each::Same(nth)) => Each::Same(path.with(nth)),
+            (paths, numbers) => Each::Rows((0..rows.len()).map(|row| paths.get(row).with(*numbers.get(row))).collect()),
+        };
+        columns.into_iter().for_each(|(_, name, column)| joined.set(name, column.finish()));
         effects.emit(joined);
     }
 }
