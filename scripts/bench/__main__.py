@@ -17,7 +17,13 @@ from bench.sections import SECTIONS
 from bench.sections.shapes import SHAPES
 from bench.workloads import FORMATS, WORKLOADS
 
-SELECTIONS = {"workloads": list(WORKLOADS), "formats": list(FORMATS), "shapes": list(SHAPES), "queries": QUERIES, "peers": list(PEERS)}
+SELECTIONS = {
+    "workloads": list(WORKLOADS),
+    "formats": list(FORMATS),
+    "shapes": list(SHAPES),
+    "queries": QUERIES,
+    "peers": list(PEERS),
+}
 AMOUNTS = {"rows": 10_000_000, "workers": 2, "repeats": 3, "flink_repeats": 3}
 
 

@@ -40,7 +40,7 @@ def weir_command(weir: Path, query: str, events: Path, output: Path, workers: in
 def flink_script(query: str, events: Path) -> str | None:
     """The script that runs a query on Flink, if it has one."""
     text = (ROOT / "scripts" / "flink" / "nexmark.sql").read_text().replace("${folder}", str(events))
-    tables, *parts = re.split(r"(?m)^-- (q[0-9]\S*)$", text)
+    tables, *parts = re.split(r"(?m)^-- (q[0-9]+)$", text)
     script = dict(zip(parts[::2], parts[1::2], strict=True)).get(query)
     return script and tables + script
 

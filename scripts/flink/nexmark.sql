@@ -28,14 +28,6 @@ SELECT p.name, p.city, p.state, a.id FROM auction a JOIN person p ON a.seller = 
 WHERE a.category = 10 AND p.state IN ('or', 'id', 'ca');
 
 -- q4
-UPSERT category;
-SELECT category, AVG(price) FROM (
-  SELECT a.category, MAX(b.price) AS price
-  FROM auction a JOIN bid b ON a.id = b.auction AND b.millis BETWEEN a.millis AND a.expires
-  GROUP BY a.id, a.category
-) GROUP BY category;
-
--- q4.mini
 SET table.exec.mini-batch.enabled = true;
 SET table.exec.mini-batch.allow-latency = 2 s;
 SET table.exec.mini-batch.size = 50000;
@@ -43,17 +35,6 @@ UPSERT category;
 SELECT category, AVG(price) FROM (
   SELECT a.category, MAX(b.price) AS price
   FROM auction a JOIN bid b ON a.id = b.auction AND b.millis BETWEEN a.millis AND a.expires
-  GROUP BY a.id, a.category
-) GROUP BY category;
-
--- q4.interval
-SET table.exec.mini-batch.enabled = true;
-SET table.exec.mini-batch.allow-latency = 2 s;
-SET table.exec.mini-batch.size = 50000;
-UPSERT category;
-SELECT category, AVG(price) FROM (
-  SELECT a.category, MAX(b.price) AS price
-  FROM auction a JOIN bid b ON a.id = b.auction AND b.ts BETWEEN a.ts AND a.ts + INTERVAL '10' SECOND AND b.millis <= a.expires
   GROUP BY a.id, a.category
 ) GROUP BY category;
 
@@ -96,10 +77,6 @@ FROM (
 SELECT auction, bidder, price, ts, extra, DATE_FORMAT(ts, 'yyyy-MM-dd'), DATE_FORMAT(ts, 'HH:mm') FROM bid;
 
 -- q11
-SELECT bidder, COUNT(*), SESSION_START(ts, INTERVAL '10' SECOND), SESSION_END(ts, INTERVAL '10' SECOND) FROM bid
-GROUP BY bidder, SESSION(ts, INTERVAL '10' SECOND);
-
--- q11.tvf
 SELECT bidder, COUNT(*), window_start, window_end
 FROM SESSION(TABLE bid PARTITION BY bidder, DESCRIPTOR(ts), INTERVAL '10' SECOND)
 GROUP BY bidder, window_start, window_end;
@@ -115,18 +92,6 @@ SELECT auction, bidder, 0.908 * price,
 FROM bid WHERE 0.908 * price > 1000000 AND 0.908 * price < 50000000;
 
 -- q15
-SELECT DATE_FORMAT(window_start, 'yyyy-MM-dd'),
-  COUNT(*), COUNT(*) FILTER (WHERE price < 10000), COUNT(*) FILTER (WHERE price BETWEEN 10000 AND 999999),
-  COUNT(*) FILTER (WHERE price >= 1000000),
-  COUNT(DISTINCT bidder), COUNT(DISTINCT bidder) FILTER (WHERE price < 10000),
-  COUNT(DISTINCT bidder) FILTER (WHERE price BETWEEN 10000 AND 999999),
-  COUNT(DISTINCT bidder) FILTER (WHERE price >= 1000000),
-  COUNT(DISTINCT auction), COUNT(DISTINCT auction) FILTER (WHERE price < 10000),
-  COUNT(DISTINCT auction) FILTER (WHERE price BETWEEN 10000 AND 999999),
-  COUNT(DISTINCT auction) FILTER (WHERE price >= 1000000)
-FROM TUMBLE(TABLE bid, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY window_start, window_end;
-
--- q15.mini
 SET table.exec.mini-batch.enabled = true;
 SET table.exec.mini-batch.allow-latency = 2 s;
 SET table.exec.mini-batch.size = 50000;
@@ -154,31 +119,7 @@ SELECT channel, DATE_FORMAT(window_start, 'yyyy-MM-dd'), DATE_FORMAT(TO_TIMESTAM
   COUNT(DISTINCT auction) FILTER (WHERE price >= 1000000)
 FROM TUMBLE(TABLE bid, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY channel, window_start, window_end;
 
--- q16.mini
-SET table.exec.mini-batch.enabled = true;
-SET table.exec.mini-batch.allow-latency = 2 s;
-SET table.exec.mini-batch.size = 50000;
-UPSERT channel;
-SELECT channel, DATE_FORMAT(TO_TIMESTAMP_LTZ(millis / 86400000 * 86400000, 3), 'yyyy-MM-dd'),
-  DATE_FORMAT(TO_TIMESTAMP_LTZ(MAX(millis), 3), 'HH:mm'),
-  COUNT(*), COUNT(*) FILTER (WHERE price < 10000), COUNT(*) FILTER (WHERE price BETWEEN 10000 AND 999999),
-  COUNT(*) FILTER (WHERE price >= 1000000),
-  COUNT(DISTINCT bidder), COUNT(DISTINCT bidder) FILTER (WHERE price < 10000),
-  COUNT(DISTINCT bidder) FILTER (WHERE price BETWEEN 10000 AND 999999),
-  COUNT(DISTINCT bidder) FILTER (WHERE price >= 1000000),
-  COUNT(DISTINCT auction), COUNT(DISTINCT auction) FILTER (WHERE price < 10000),
-  COUNT(DISTINCT auction) FILTER (WHERE price BETWEEN 10000 AND 999999),
-  COUNT(DISTINCT auction) FILTER (WHERE price >= 1000000)
-FROM bid GROUP BY channel, millis / 86400000;
-
 -- q17
-SELECT auction, DATE_FORMAT(window_start, 'yyyy-MM-dd'),
-  COUNT(*), COUNT(*) FILTER (WHERE price < 10000), COUNT(*) FILTER (WHERE price BETWEEN 10000 AND 999999),
-  COUNT(*) FILTER (WHERE price >= 1000000),
-  MIN(price), MAX(price), AVG(price), SUM(price)
-FROM TUMBLE(TABLE bid, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY auction, window_start, window_end;
-
--- q17.mini
 SET table.exec.mini-batch.enabled = true;
 SET table.exec.mini-batch.allow-latency = 2 s;
 SET table.exec.mini-batch.size = 50000;

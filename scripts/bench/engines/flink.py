@@ -17,7 +17,7 @@ from bench.workloads import Job
 CLASSES = ROOT / "target" / "flink"
 JVM_OPTIONS = ("-Xmx1g", "-XX:+UseParallelGC")
 # Some queries of Nexmark keep every bid.
-SQL_JVM_OPTIONS = ("-Xms8g", "-Xmx8g", "-XX:+UseParallelGC")
+SQL_JVM_OPTIONS = ("-Xms6g", "-Xmx6g", "-XX:+UseParallelGC", "-XX:+AlwaysPreTouch")
 
 
 @contextmanager

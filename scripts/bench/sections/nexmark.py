@@ -11,7 +11,7 @@ from bench.process import Sample, best, whole_process
 from bench.report import Report, ratio, seconds
 from bench.runner import Runner
 
-EVENTS_PER_TICK = 0.3
+EVENTS_PER_TICK = 0.2
 WARM_UP_SHARE = 0.1
 MEAN_TARGET, LEAST_TARGET = 5, 2
 
@@ -20,8 +20,8 @@ NOT_RUN = """\
 
 | Query | On | Why |
 | --- | --- | --- |
-| q6 | Flink | The suite has no working form of it: Flink's `OVER` cannot follow an aggregate that revises its rows |
-| q12 | Both | Its windows are in processing time, so its rows cannot be checked. A run of files has no such clock in weir |\
+| q6 | Flink | The suite marks it as unsupported there: `OVER` cannot follow a result that revises its rows |
+| q12 | Both | Its windows are in processing time, which weir has only in a server. Its rows could not be checked |\
 """
 
 
