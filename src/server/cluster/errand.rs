@@ -67,8 +67,7 @@ impl Dispatch {
 pub struct Errand {
     dispatch: Arc<Dispatch>,
     number: u64,
-    /// The process.
-    pub process: usize,
+    process: usize,
 }
 
 impl Server {
@@ -126,7 +125,7 @@ impl Errands {
     pub fn hear(&mut self, number: u64, word: Word, catalog: &Catalog) {
         match word {
             Word::Begin { app, source, trusted } => {
-                let mut deployed = catalog.app(&app).into_iter().flat_map(|app| Connector::all(app));
+                let mut deployed = catalog.app(&app).into_iter().flat_map(Connector::all);
                 let Some(source) = deployed.find(|connector| connector.id == source) else { return };
                 let (asker, questions) = mpsc::unbounded_channel();
                 let requests = Requests { cluster: self.cluster.clone(), number, questions };
