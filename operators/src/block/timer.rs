@@ -175,7 +175,9 @@ impl Timers {
     /// Adds a timer, unless its time has saturated: that one could recur for ever without moving on.
     fn insert(&mut self, new: Pending) {
         if new.time < i64::MAX {
-            let place = self.pending.partition_point(|old| (old.time, &old.set_at) <= (new.time, &new.set_at));
+            let is_earlier = |old: &Pending| (old.time, &old.set_at) <= (new.time, &new.set_at);
+            let is_last = self.pending.back().is_none_or(is_earlier);
+            let place = if is_last { self.pending.len() } else { self.pending.partition_point(is_earlier) };
             self.pending.insert(place, new);
         }
     }

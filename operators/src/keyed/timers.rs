@@ -39,6 +39,8 @@ impl<T> Default for Queue<T> {
 
 impl<T: Ord> Queue<T> {
     fn push(&mut self, item: T) {
+        // The last may be the one that is out of order, and would then keep all later ones out.
+        self.others.extend(self.in_order.pop_back_if(|last| *last > item).map(Reverse));
         if self.in_order.back().is_none_or(|last| *last <= item) {
             self.in_order.push_back(item);
         } else {
@@ -137,5 +139,25 @@ impl Entry {
         let in_order_of_flow = context.epoch.end && self.time == Deadline::AT_ONCE;
         let time = if in_order_of_flow { self.time + context.node.unit as i64 } else { self.time };
         Path::deadline(phase, time, context.node.index, &self.set_at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_queue_gives_the_least_first() {
+        let (mut rng, mut queue, mut heap) = (fastrand::Rng::with_seed(4), Queue::default(), BinaryHeap::new());
+        for step in 0..5000 {
+            if rng.u8(..5) < 3 {
+                let item = if rng.u8(..4) == 0 { rng.i32(0..6000) } else { step };
+                queue.push(item);
+                heap.push(Reverse(item));
+            } else {
+                assert_eq!(queue.first().copied().map(Reverse), heap.peek().copied());
+                assert_eq!(queue.pop().map(Reverse), heap.pop());
+            }
+        }
     }
 }

@@ -15,6 +15,7 @@ use timely::communication::Allocator;
 use timely::dataflow::ProbeHandle;
 use timely::worker::Worker;
 
+use super::hashed::Hashed;
 use super::input::{Input, Table};
 use super::render::Builder;
 use super::tally::Tally;
@@ -103,7 +104,7 @@ pub(super) struct Circuit {
     output: Rc<RefCell<Vec<Update>>>,
     pub faults: Faults,
     /// The result, up to the last [`Circuit::settle`].
-    pub contents: HashMap<Row, isize>,
+    pub contents: HashMap<Hashed, isize>,
     /// The first time that is not complete, and the last that has been used.
     time: u64,
     latest: u64,
@@ -215,7 +216,7 @@ impl Circuit {
         let mut changes = Vec::new();
         for (row, time, diff) in self.output.take() {
             changes.extend(origin.map(|origin| (row.clone(), origin + (time - first), diff)));
-            match self.contents.entry(row) {
+            match self.contents.entry(row.into()) {
                 Entry::Occupied(entry) if *entry.get() == -diff => drop(entry.remove()),
                 entry => *entry.or_default() += diff,
             }

@@ -86,7 +86,8 @@ impl Maintainer {
         self.circuit.settle();
         let (width, order) = (self.view.columns.len(), &self.view.order);
         let keys_first = |row: &Row| Ranked::new(row[width..].iter().chain(&row[..width]).cloned(), order);
-        let mut sorted: Vec<_> = self.circuit.contents.iter().map(|(row, &count)| (keys_first(row), count)).collect();
+        let mut sorted: Vec<_> =
+            self.circuit.contents.iter().map(|(key, &count)| (keys_first(&key.row), count)).collect();
         sorted.sort_unstable();
         let copies = |(row, count): (Ranked, isize)| {
             std::iter::repeat_n(row.values().skip(order.len()).collect(), count.max(0) as usize)

@@ -16,11 +16,12 @@
 //! | `input` | Turns new rows, expired rows and new options into insertions and retractions |
 //! | `circuit`, `render` | The differential dataflow, on a timely worker of its own, so that it outlives any graph |
 //! | `tally`, `exact`, `rank` | Aggregates as differences, sums without rounding, and the first rows in an order |
-//! | `ordered` | What groups and ranks are built on: an operator that takes one time after another |
+//! | `ordered`, `hashed` | Groups, on an operator that takes one time after another; the keys of their tables |
 //! | `maintainer` | The operator |
 
 mod circuit;
 mod exact;
+mod hashed;
 mod input;
 mod maintainer;
 mod ordered;

@@ -10,6 +10,7 @@ use hashbrown::hash_map::Entry;
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::{Capability, Operator};
 
+use super::hashed::Hashed;
 use super::tally::Tally;
 use super::{Measure, Row};
 
@@ -48,10 +49,10 @@ pub(super) fn totals<'s>(
     tallies: VecCollection<'s, u64, Row, Tally>,
     measures: Vec<Measure>,
 ) -> VecCollection<'s, u64, Row, isize> {
-    let mut groups = HashMap::<Row, Tally>::new();
+    let mut groups = HashMap::<Hashed, Tally>::new();
     time_by_time(tallies, "Totals", move |updates, changes| {
-        let shown = |key: &Row, tally: &Tally| -> Option<Row> {
-            (!tally.is_zero()).then(|| key.iter().cloned().chain(tally.results(&measures)).collect())
+        let shown = |key: &Hashed, tally: &Tally| -> Option<Row> {
+            (!tally.is_zero()).then(|| key.row.iter().cloned().chain(tally.results(&measures)).collect())
         };
         for (key, more) in by_key(updates) {
             let (old, group) = match groups.entry(key) {
@@ -73,10 +74,10 @@ pub(super) fn totals<'s>(
     })
 }
 
-fn by_key(updates: Vec<(Row, Tally)>) -> HashMap<Row, Tally> {
-    let mut sums = HashMap::<Row, Tally>::with_capacity(updates.len());
+fn by_key(updates: Vec<(Row, Tally)>) -> HashMap<Hashed, Tally> {
+    let mut sums = HashMap::<Hashed, Tally>::with_capacity(updates.len());
     for (key, tally) in updates {
-        sums.entry(key).and_modify(|sum| sum.plus_equals(&tally)).or_insert(tally);
+        sums.entry(key.into()).and_modify(|sum| sum.plus_equals(&tally)).or_insert(tally);
     }
     sums
 }

@@ -12,6 +12,7 @@ use differential_dataflow::consolidation::consolidate;
 use hashbrown::HashMap;
 
 use super::Row;
+use super::hashed::Hashed;
 use super::ordered::time_by_time;
 use crate::data::{Cell, Sortable, Value};
 
@@ -133,11 +134,11 @@ struct Rankings {
     keys: usize,
     order: Vec<Direction>,
     limit: isize,
-    groups: HashMap<Row, Ranking>,
+    groups: HashMap<Hashed, Ranking>,
 }
 
-fn whole(key: &[Value], rest: &Ranked) -> Row {
-    key.iter().cloned().chain(rest.values()).collect()
+fn whole(key: &Hashed, rest: &Ranked) -> Row {
+    key.row.iter().cloned().chain(rest.values()).collect()
 }
 
 impl Rankings {
@@ -158,7 +159,8 @@ impl Rankings {
 
     fn update(&mut self, (mut key, diff): (Row, isize), changes: &mut Vec<(Row, isize)>) {
         let rest = Ranked::new(key.drain(self.keys..), &self.order);
-        let ranking = self.groups.entry_ref(&key[..]).or_default();
+        let key = Hashed::from(key);
+        let ranking = self.groups.entry_ref(&key).or_default();
         let mut emit = |rest: &Ranked, diff| changes.push((whole(&key, rest), diff));
         ranking.update(rest, diff, &mut emit);
         ranking.balance(self.limit, &mut emit);
