@@ -24,7 +24,7 @@ Columns = Mapping[str, Callable[[Feature], Cost | None]]
 
 def run(runner: Runner, report: Report) -> None:
     """One run for each cell."""
-    large, medium, live = (runner.data.resized(runner.data.rows // share) for share in (10, 50, 100))
+    large, medium, live = (runner.data.resized(runner.data.rows // share) for share in (20, 100, 200))
     report.text(
         "Nanoseconds for each event, from one run, with the peak megabytes in brackets. The programs are in "
         "[`features.py`](../scripts/bench/sweep/features.py). A bold cell is at least "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 # The first value of each variable. `span` is the length of a window or a wait, and `keep` thins the output.
-VARIABLES = {"span": 60_000, "keep": 10}
+VARIABLES = {"span": 20_000, "keep": 10}
 
 WISDOM = f"""@config(time='ts', idle='never') def stream Ticks;
 def stream Out;

@@ -6,10 +6,10 @@ TIMED = r"(Windows.*|Tumbling.*|Sliding.*|Patterns|Blocks|SQL windows|SQL joins)
 REASONS = {
     r"Sliding aggregates: (sum|stddev), hot-key": (
         "A result is the fold of the window's floats in order of arrival, and rounding cannot be undone. So the work "
-        "for an event follows the length of the window, which for the hot key holds 54,000 values. "
+        "for an event follows the length of the window, which for the hot key holds 18,000 values. "
         "`block.discrete_statistics` and SQL's `OVER` add in parts, and take a constant time."
     ),
-    r"Windows that give rows: hopping, .*": "Each tick is in six windows, so six times as many rows come out.",
+    r"Windows that give rows: hopping, .*": "Each tick is in five windows, so five times as many rows come out.",
     r"Patterns: every, seldom answered, .*": (
         "Every tick starts a run and waits. In the other patterns four ticks in five fit no step, and are dropped."
     ),
@@ -17,10 +17,10 @@ REASONS = {
     rf"{TIMED}, changes": "A new length applies at once, so each change visits all 1,000 keys: 100 for each tick.",
     rf"{TIMED}, million-keys": (
         "Nearly every tick is its key's only one. It makes state and a deadline, outside the cache, and most give a "
-        "row, where some sixty standard ticks share that work."
+        "row, where some twenty standard ticks share that work."
     ),
     r"Materialized views: .*, million-keys": (
-        "The view has 630,000 groups, not 1,000. Each is held, sorted and written."
+        "The view has 390,000 groups, not 1,000. Each is held, sorted and written."
     ),
     r"(Writing|Reading) files: .*, (wide|nested|long-strings)": "These ticks have up to nine times the bytes.",
     r"Writing files: .*\.gz, .*": "gzip compresses on one thread.",
