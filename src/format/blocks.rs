@@ -3,7 +3,7 @@
 //! A block runs from the first line that starts in its share of the file to the first that starts in the next share.
 //! That a record starts there too is only a guess, as a quoted cell may hold line ends. It is proved if every block
 //! before it held whole records, so whoever takes the blocks in order goes back to the [`Reader`](super::Reader) at
-//! the first that does not. The last one never does.
+//! the first that does not.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
@@ -38,9 +38,9 @@ pub struct Extent {
 }
 
 impl Blocks {
-    /// How many blocks there are before the last.
+    /// How many blocks there are.
     pub fn count(&self) -> u64 {
-        self.file.len.saturating_sub(self.start + 1) / PIECE as u64
+        self.file.len.saturating_sub(self.start).div_ceil(PIECE as u64)
     }
 
     /// Reads and decodes a block, with its lines counted from 0. Gives none unless it holds whole records: an error, too,
@@ -58,6 +58,9 @@ impl Blocks {
     fn line_start(&self, share: u64) -> io::Result<u64> {
         let Some(before) = (share * PIECE as u64).checked_sub(1) else { return Ok(self.start) };
         let (from, mut line) = (self.start + before, Vec::new());
+        if from + 1 >= self.file.len {
+            return Ok(self.file.len);
+        }
         BufReader::with_capacity(512, self.file.at(from).take(PIECE as u64)).read_until(b'\n', &mut line)?;
         line.ends_with(b"\n").then_some(from + line.len() as u64).ok_or(io::ErrorKind::UnexpectedEof.into())
     }

@@ -36,7 +36,7 @@ impl Chunks {
     pub fn start(mut reader: Reader, sharing: Sharing) -> Chunks {
         // A pipe may take any time over its first job, and has no blocks.
         let first = if reader.is_pipe() { None } else { reader.next() };
-        match (first, reader.blocks().filter(|blocks| blocks.count() > 0)) {
+        match (first, reader.blocks().filter(|blocks| blocks.count() > 1)) {
             (Some(Ok(job)), Some(blocks)) => Chunks::Blocks(Box::new(InBlocks {
                 first: Some(sharing.decode(0, || Some((job(), Extent::default())))),
                 sharing,

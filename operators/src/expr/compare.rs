@@ -1,6 +1,8 @@
 //! Comparisons and logic, on cells and on columns.
 
-use crate::data::{Cell, Column, Value};
+use fearless_simd::{Level, dispatch};
+
+use crate::data::{Cell, Column, Value, rows_where};
 
 /// A comparison operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,12 +77,14 @@ impl Comparison {
             (Column::Same(_), _) | (Column::Int(_), Column::Float(_)) => {
                 return self.flipped().on_columns(nulls, right, left, len);
             }
-            (Column::Int(a), Column::Same(Value::Int(b))) => Some(self.on_pairs(a.iter().map(|a| (*a, *b)))),
+            (Column::Int(a), &Column::Same(Value::Int(b))) => Some(self.on_pairs(a.iter().map(move |a| (*a, b)))),
             (Column::Int(a), Column::Int(b)) => Some(self.on_pairs(a.iter().zip(b.iter()))),
             (Column::Str(a), Column::Same(Value::Str(b))) => Some(self.on_pairs(a.iter().map(|a| (a, b.as_str())))),
-            (Column::Float(a), Column::Same(b)) => exact_float(b).map(|b| self.on_pairs(a.iter().map(|a| (*a, b)))),
+            (Column::Float(a), Column::Same(b)) => {
+                exact_float(b).map(|b| self.on_pairs(a.iter().map(move |a| (*a, b))))
+            }
             (Column::Int(a), Column::Same(b)) if fit_floats(a) => {
-                exact_float(b).map(|b| self.on_pairs(a.iter().map(|a| (*a as f64, b))))
+                exact_float(b).map(|b| self.on_pairs(a.iter().map(move |a| (*a as f64, b))))
             }
             (Column::Float(a), Column::Int(b)) if fit_floats(b) => {
                 Some(self.on_pairs(a.iter().zip(b.iter()).map(|(a, b)| (*a, *b as f64))))
@@ -94,23 +98,30 @@ impl Comparison {
         typed.unwrap_or_else(|| (0..len).map(|row| self.on_cells(nulls, left.cell(row), right.cell(row))).collect())
     }
 
-    #[inline]
-    fn on_pairs<T: PartialOrd>(self, pairs: impl Iterator<Item = (T, T)>) -> Column {
-        Column::Bool(match self {
-            Comparison::Equal => pairs.map(|(a, b)| a == b).collect(),
-            Comparison::NotEqual => pairs.map(|(a, b)| a != b).collect(),
-            Comparison::Less => pairs.map(|(a, b)| a < b).collect(),
-            Comparison::LessEqual => pairs.map(|(a, b)| a <= b).collect(),
-            Comparison::Greater => pairs.map(|(a, b)| a > b).collect(),
-            Comparison::GreaterEqual => pairs.map(|(a, b)| a >= b).collect(),
-        })
+    fn on_pairs<T: PartialOrd>(self, pairs: impl ExactSizeIterator<Item = (T, T)>) -> Column {
+        #[inline(always)]
+        fn fill<T>(flags: &mut [bool], pairs: impl Iterator<Item = (T, T)>, holds: impl Fn(T, T) -> bool) {
+            for (flag, (a, b)) in flags.iter_mut().zip(pairs) {
+                *flag = holds(a, b);
+            }
+        }
+        let mut flags = vec![false; pairs.len()];
+        dispatch!(Level::new(), _simd => match self {
+            Comparison::Equal => fill(&mut flags, pairs, |a, b| a == b),
+            Comparison::NotEqual => fill(&mut flags, pairs, |a, b| a != b),
+            Comparison::Less => fill(&mut flags, pairs, |a, b| a < b),
+            Comparison::LessEqual => fill(&mut flags, pairs, |a, b| a <= b),
+            Comparison::Greater => fill(&mut flags, pairs, |a, b| a > b),
+            Comparison::GreaterEqual => fill(&mut flags, pairs, |a, b| a >= b),
+        });
+        Column::Bool(flags.into())
     }
 }
 
 /// Whether all these integers are small enough for floats to hold them exactly.
 fn fit_floats(ints: &[i64]) -> bool {
     const HALF: u64 = 1 << 53;
-    ints.iter().fold(0, |bits, &int| bits | (int as u64).wrapping_add(HALF)) < 2 * HALF
+    rows_where(ints, |int| (int as u64).wrapping_add(HALF) >= 2 * HALF).is_empty()
 }
 
 fn exact_float(value: &Value) -> Option<f64> {

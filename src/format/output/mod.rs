@@ -18,6 +18,9 @@ use self::table::Table;
 use super::csv::Dialect;
 use super::{Format, json_event, lines};
 
+/// Room for most cells of a CSV file.
+const USUAL_CELL: usize = 12;
+
 /// A batch that is ready for a [`Writer`] of the same format.
 #[derive(Debug, Default)]
 pub struct Encoded {
@@ -54,6 +57,7 @@ pub fn encode(format: Format, batch: &Batch, shape: &Shape) -> Encoded {
         Format::Lines => encoded.refused.extend((0..batch.len()).filter_map(|row| encode_line(&events, row, bytes))),
         Format::Csv | Format::RawCsv | Format::Tsv => {
             let table = Table::new(batch, shape);
+            bytes.reserve(table.len * table.names.len() * USUAL_CELL);
             (0..table.len).for_each(|row| Dialect::of(format).write_row(table.row(row), bytes));
             encoded.table = table;
         }

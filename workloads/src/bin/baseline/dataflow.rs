@@ -37,7 +37,10 @@ pub fn run<J: Job>(Setup { ticks, output, workers, cluster }: Setup, job: J) -> 
         Some(cluster) => cluster.connect(workers, Box::new(|failed| panic!("{failed}")))?,
         None => CommunicationConfig::Process(workers).try_build()?.0,
     };
-    let chunks = Mutex::new(open(&ticks, J::FIELDS)?.zip(0_u64..).skip(process).step_by(processes));
+    let mut reader = open(&ticks, J::FIELDS)?;
+    let _header = reader.next().transpose()?;
+    let blocks = reader.blocks().ok_or("the ticks must be a plain CSV file")?;
+    let numbers = Mutex::new((0..blocks.count()).skip(process).step_by(processes));
     let file = Mutex::new((process == 0).then(|| File::create(&output)).transpose()?);
     let finished = Barrier::new(workers);
     timely::execute::execute_from(allocators, Box::new(()), Default::default(), move |worker| {
@@ -55,10 +58,10 @@ pub fn run<J: Job>(Setup { ticks, output, workers, cluster }: Setup, job: J) -> 
             });
             written.probe_with(&probe);
         });
-        while let Some((decode, number)) = { || chunks.lock().unwrap().next() }() {
+        while let Some(number) = { || numbers.lock().unwrap().next() }() {
             input.advance_to(number);
             worker.step_or_park_while(None, || probe.less_than(&number.saturating_sub(AHEAD * peers as u64)));
-            let batch = decode.expect("the ticks can be read")().batch;
+            let batch = blocks.decode(number).expect("the ticks can be read").0.batch;
             if !batch.is_empty() {
                 job.split(&batch, index, peers).iter_mut().for_each(|packet| input.send_batch(packet));
             }
