@@ -22,7 +22,7 @@ pub use activation::Activation;
 pub use run::Keyed;
 pub use table::States;
 
-use crate::data::{Batch, Cells, Clock, Column, ColumnBuilder, Name, Stamp, StampRef};
+use crate::data::{Batch, Cells, Column, ColumnBuilder, Name, Stamp, StampRef};
 use crate::expr::Expr;
 use crate::operator::Context;
 
@@ -98,18 +98,8 @@ pub struct Quiet<'a> {
     pub rows: Range<usize>,
     /// The values of [`Setup::arguments`] for the whole batch.
     pub arguments: &'a [Cells<'a>],
-    positions: &'a [u64],
-    clock: &'a Clock,
-}
-
-impl Quiet<'_> {
-    /// The index of each row, and the time on the clock there, which may be [`Clock::UNSET`].
-    #[inline(always)]
-    pub fn times(&self) -> impl Iterator<Item = (usize, i64)> {
-        let (ticks, first, before) = (&*self.clock.ticks, self.clock.first, self.clock.before);
-        let time = move |&position: &u64| ticks.get((position - first) as usize).copied().unwrap_or(before);
-        self.rows.clone().zip(self.positions[self.rows.clone()].iter().map(time))
-    }
+    /// The time on the clock at the last of them, which may be [`Clock::UNSET`](crate::data::Clock::UNSET).
+    pub latest: i64,
 }
 
 /// What a [`Logic`] wants of the facility.

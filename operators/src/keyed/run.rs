@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use super::activation::{Activation, Arrival};
 use super::output::Output;
 use super::parameters::{Parameters, changed_scopes, next_change};
-use super::table::{States, Table};
+use super::table::Table;
 use super::timers::Timers;
 use super::{Logic, Quiet, Setup};
 use crate::data::{Batch, Cell, Cells, Column, Each, Path, Row, Stamp, StampRef, Value};
@@ -254,7 +254,7 @@ impl<L: Logic> Keyed<L> {
         let slots: Vec<_> = inputs.iter().map(|batch| self.table.slots_of(batch)).collect();
         let mut handled = 0;
         if let ([arguments], [slots], None) = (arguments, &slots[..], &next)
-            && let Some(result) = self.logic.leading_rows(arguments, States { table: &mut self.table, slots })
+            && let Some(result) = self.logic.leading_rows(arguments, self.table.states(slots))
         {
             handled = pass.output.pass_leading(result);
         }
@@ -277,8 +277,8 @@ impl<L: Logic> Keyed<L> {
                     calm = near.map_or(rows.end, |next| batch.rows_before(index + 1, next.borrow()).min(rows.end));
                 }
                 if let Some(arguments) = &cells {
-                    let quiet = Quiet { rows: index..calm, arguments, positions, clock };
-                    index += self.logic.quiet_rows(quiet, States { table: &mut self.table, slots });
+                    let quiet = Quiet { rows: index..calm, arguments, latest: clock.at(positions[calm - 1]) };
+                    index += self.logic.quiet_rows(quiet, self.table.states(slots));
                 }
                 if index < calm {
                     let arrival = Some(Arrival { port, batch, arguments, index });

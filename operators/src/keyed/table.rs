@@ -38,15 +38,15 @@ pub(super) struct Table<S> {
 
 /// The state for each row of a batch.
 pub struct States<'a, S> {
-    pub(super) table: &'a mut Table<S>,
-    pub(super) slots: &'a [u32],
+    all: &'a mut [Slot<S>],
+    slots: &'a [u32],
 }
 
 impl<S> States<'_, S> {
     /// The state of a row's key.
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, row: usize) -> &mut S {
-        &mut self.table.slots[self.slots[row] as usize].state
+        &mut self.all[self.slots[row] as usize].state
     }
 }
 
@@ -54,6 +54,11 @@ impl<S: Default> Table<S> {
     /// The number of keys.
     pub fn len(&self) -> usize {
         self.index.len()
+    }
+
+    /// The states of rows that have these `slots`.
+    pub fn states<'a>(&'a mut self, slots: &'a [u32]) -> States<'a, S> {
+        States { all: &mut self.slots, slots }
     }
 
     /// The slot of each row. Finding them all before any logic runs lets the cache misses overlap.

@@ -182,10 +182,10 @@ impl Logic for Aligned {
 
     #[inline(never)]
     fn quiet_rows(&mut self, quiet: Quiet<'_>, mut states: States<'_, State>) -> usize {
-        for (row, now) in quiet.times() {
+        for row in quiet.rows.clone() {
             let state = states.of(row);
             match &mut state.open[..] {
-                [Open { held, .. }] if state.live == 0 && state.until.is_some_and(|until| now < until) => {
+                [Open { held, .. }] if state.live == 0 && state.until.is_some_and(|until| quiet.latest < until) => {
                     held.len += 1;
                     held.latest.note(row);
                     held.folds.iter_mut().zip(quiet.arguments).for_each(|(fold, cells)| fold.add_from(cells, row));
