@@ -128,6 +128,10 @@ impl Source<'_> {
         let mut rest = &tokens[..];
         while let [token, after @ ..] = rest {
             rest = after;
+            if let Some(respelt) = respell(&kept, token, rest.first()) {
+                kept.extend(respelt.into_iter().map(|new| beside(token, new)));
+                continue;
+            }
             match keyword(Some(token)) {
                 Keyword::SELECT => {
                     (level.selects, level.in_from) = (true, false);
@@ -140,21 +144,6 @@ impl Source<'_> {
                 Keyword::VALUES if rest.first().is_some_and(|next| next.token != Token::LParen) => {
                     level.bare_values = true;
                     kept.extend([token.clone(), beside(token, Token::LParen)]);
-                    continue;
-                }
-                // The parser knows `(time TO unit)` only after the short name.
-                Keyword::CEILING if rest.first().is_some_and(|next| next.token == Token::LParen) => {
-                    kept.push(beside(token, Token::make_keyword("CEIL")));
-                    continue;
-                }
-                // It also wants the character that `TRIM(LEADING FROM s)` leaves out.
-                Keyword::LEADING | Keyword::TRAILING | Keyword::BOTH if keyword(rest.first()) == Keyword::FROM => {
-                    kept.extend([token.clone(), beside(token, Token::SingleQuotedString(" ".into()))]);
-                    continue;
-                }
-                // Only other dialects reserve this word.
-                Keyword::TOP if !matches!(rest.first().map(|next| &next.token), Some(Token::Number(..))) => {
-                    kept.push(beside(token, Token::make_word("TOP", Some('"'))));
                     continue;
                 }
                 Keyword::FROM if level.selects && keyword(kept.last()) != Keyword::DISTINCT => level.in_from = true,
@@ -222,6 +211,22 @@ impl Source<'_> {
 /// A token that is not in the text, at the place of one that is.
 fn beside(neighbour: &TokenWithSpan, token: Token) -> TokenWithSpan {
     TokenWithSpan::new(token, neighbour.span)
+}
+
+/// What the parser is given in place of a word that it would not read as this dialect does.
+fn respell(before: &[TokenWithSpan], word: &TokenWithSpan, next: Option<&TokenWithSpan>) -> Option<Vec<Token>> {
+    let in_trim = || matches!(before, [.., call, _] if keyword(Some(call)) == Keyword::TRIM);
+    Some(match (keyword(Some(word)), next.map(|next| &next.token)) {
+        // It knows `(time TO unit)` only after the short name.
+        (Keyword::CEILING, Some(Token::LParen)) => vec![Token::make_keyword("CEIL")],
+        // It wants the character that `TRIM(LEADING FROM s)` leaves out.
+        (Keyword::LEADING | Keyword::TRAILING | Keyword::BOTH, _) if keyword(next) == Keyword::FROM && in_trim() => {
+            vec![word.token.clone(), Token::SingleQuotedString(" ".into())]
+        }
+        // Only other dialects reserve this word.
+        (Keyword::TOP, next) if !matches!(next, Some(Token::Number(..))) => vec![Token::make_word("TOP", Some('"'))],
+        _ => return None,
+    })
 }
 
 fn keyword(token: Option<&TokenWithSpan>) -> Keyword {

@@ -81,6 +81,7 @@ fn expressions_give_their_values() {
     ];
     let mut shell = Shell::new("");
     let found: Vec<_> = cases.iter().map(|(items, _)| shell.rows(&format!("VALUES ({items})")).concat()).collect();
+    assert_eq!(shell.rows("SELECT both FROM (VALUES 7) AS t (both)"), ["7"]);
     assert_eq!(found, cases.map(|(_, expected)| expected));
 }
 
