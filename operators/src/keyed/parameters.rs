@@ -2,7 +2,7 @@
 
 use crate::control::Scope;
 use crate::data::{Batch, Name, Needs, Row, Stamp, StampRef, Value};
-use crate::expr::Expr;
+use crate::expr::{Expr, variables};
 use crate::operator::Context;
 
 pub(super) struct Parameters {
@@ -24,18 +24,12 @@ pub(super) struct Parameters {
 
 impl Parameters {
     pub fn new(expressions: Vec<Expr>) -> Parameters {
-        let (mut variables, mut needs, mut reads_clock) = (Vec::new(), Needs::default(), false);
-        let mut plain_keys = true;
-        for expr in &expressions {
-            expr.walk(&mut |expr| {
-                plain_keys &= !matches!(expr, Expr::Variable(_, Some(key)) if !matches!(**key, Expr::Field(_)));
-            });
-            expr.add_variables(&mut variables);
-            expr.add_needs(&mut needs);
-            expr.walk(&mut |expr| reads_clock |= *expr == Expr::Now);
-        }
-        let uniform = needs.fields.is_empty() && !reads_clock;
-        let by_own_key = plain_keys && needs.fields.len() == 1;
+        let (variables, mut needs) = (variables(&expressions), Needs::default());
+        expressions.iter().for_each(|expr| expr.add_needs(&mut needs));
+        let has_computed_key =
+            |expr: &Expr| matches!(expr, Expr::Variable(_, Some(key)) if !matches!(**key, Expr::Field(_)));
+        let uniform = needs.fields.is_empty() && !expressions.iter().any(Expr::reads_clock);
+        let by_own_key = needs.fields.len() == 1 && !expressions.iter().any(|expr| expr.has(has_computed_key));
         let fields = needs.fields.into_iter().collect();
         Parameters {
             expressions,

@@ -75,7 +75,9 @@ fn abbreviate(cell: Cell<'_>) -> u64 {
         (Cell::Null | Cell::Bool(_), _) => (0, 0),
         (_, Some(number)) if number.is_nan() => (1, u64::MAX),
         (_, Some(number)) => (1, Sortable::new(number + 0.0).0.abs_diff(i64::MIN)),
-        (Cell::Str(text), _) => (2, u64::from_be_bytes(std::array::from_fn(|at| text.bytes().nth(at).unwrap_or(0)))),
+        (Cell::Str(text), _) => {
+            (2, u64::from_be_bytes(std::array::from_fn(|at| text.as_bytes().get(at).copied().unwrap_or(0))))
+        }
         _ => (3, 0),
     };
     kind << 62 | detail >> 2

@@ -81,14 +81,11 @@ impl State {
 
 impl Aligned {
     pub fn new(keeper: Keeper) -> Aligned {
-        let (mut variables, mut needs, mut reads_clock) = (Vec::new(), Needs::default(), false);
-        for length in keeper.window.lengths() {
-            length.add_variables(&mut variables);
-            length.add_needs(&mut needs);
-            length.walk(&mut |expr| reads_clock |= *expr == Expr::Now);
-        }
-        let by_row = reads_clock || !needs.fields.is_empty();
-        Aligned { keeper, variable: !variables.is_empty(), by_row, shared: BTreeMap::new() }
+        let (lengths, mut needs) = (keeper.window.lengths(), Needs::default());
+        lengths.iter().for_each(|length| length.add_needs(&mut needs));
+        let by_row = !needs.fields.is_empty() || lengths.iter().any(|length| length.reads_clock());
+        let variable = lengths.iter().any(|length| length.reads_variables());
+        Aligned { keeper, variable, by_row, shared: BTreeMap::new() }
     }
 
     fn shared(&self, instance: u32) -> Option<&(Grid, Grid)> {
