@@ -8,6 +8,7 @@ use weir_operators::data::{Buffer, Clock, Epoch, Name, ascends};
 use weir_operators::port::Term;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Dial>")]
 pub(super) struct Clocks(Vec<Dial>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,6 +46,15 @@ impl Dial {
 impl Default for Clocks {
     fn default() -> Self {
         Clocks(vec![Dial::new(Name::default())])
+    }
+}
+
+impl TryFrom<Vec<Dial>> for Clocks {
+    type Error = &'static str;
+
+    fn try_from(dials: Vec<Dial>) -> Result<Clocks, Self::Error> {
+        let has_shared = dials.first().is_some_and(|shared| shared.app.is_empty());
+        if has_shared { Ok(Clocks(dials)) } else { Err("the shared clock is missing") }
     }
 }
 

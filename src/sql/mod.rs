@@ -77,6 +77,9 @@ impl Database {
         for watch in database.pumps.watches(|session| session != SHARED_SESSION) {
             database.pumps.remove(watch);
         }
+        if !database.is_whole() {
+            return Err(unreadable("they name a schema or a pump that they lack".into()));
+        }
         for (number, template) in database.pumps.templates.clone() {
             let compiled = template.compile(&database, syntax::Text::new(&template.text));
             let compiled = compiled.map_err(|mistake| unreadable(mistake.placed("", &template.text).brief()))?;
@@ -84,5 +87,12 @@ impl Database {
         }
         let apps = database.apps();
         Ok((database, apps))
+    }
+
+    fn is_whole(&self) -> bool {
+        let schemas: hashbrown::HashSet<_> = self.definitions.schemas.iter().collect();
+        let of_objects = self.definitions.objects.keys().map(|name| &name.schema);
+        let mut named = of_objects.chain(self.pumps.templates.values().map(|template| &template.app));
+        named.all(|schema| schemas.contains(schema)) && self.pumps.is_whole()
     }
 }

@@ -103,6 +103,13 @@ pub fn setting(variable: &Name, pump: u32, value: Option<Value>) -> Setting {
 }
 
 impl Pumps {
+    /// Whether every number in it is that of a pump or a template that it has, as it must be when it is restored.
+    pub fn is_whole(&self) -> bool {
+        let mut numbers = self.numbers.values().chain(self.members.values().flatten());
+        numbers.all(|number| self.all.contains_key(number))
+            && self.all.values().all(|pump| self.templates.contains_key(&pump.template))
+    }
+
     /// The number of a pump.
     pub fn number(&self, name: &ObjectName) -> Option<u32> {
         self.numbers.get(name).copied()

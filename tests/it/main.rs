@@ -8,6 +8,7 @@ mod conformance;
 mod connectors;
 mod feedback;
 mod formats;
+mod fuzzed;
 mod harness;
 mod model;
 mod patterns;

@@ -1,0 +1,32 @@
+//! What fuzzing has found.
+
+use weir::host::Checkpoint;
+
+use crate::harness::System;
+
+/// What lies inside the compression and the checksum of a checkpoint of these programs.
+fn saved(programs: &[(&str, &str)]) -> Vec<u8> {
+    postcard::to_stdvec(&System::start(1, programs).host.checkpoint().unwrap().wait().unwrap()).unwrap()
+}
+
+#[test]
+fn a_checkpoint_without_a_clock_is_refused() {
+    // A list of one clock: for no app, and not started.
+    let (bytes, clocks) = (saved(&[]), postcard::to_stdvec(&[("", i64::MIN, 0_u8, 0_u8, i64::MIN)][..]).unwrap());
+    let at = memchr::memmem::find(&bytes, &clocks).unwrap();
+    let without = [&bytes[..at], &[0], &bytes[at + clocks.len()..]].concat();
+    assert!(
+        postcard::from_bytes::<Checkpoint>(&bytes).is_ok() && postcard::from_bytes::<Checkpoint>(&without).is_err()
+    );
+}
+
+#[cfg(feature = "sql")]
+#[test]
+fn a_checkpoint_that_lacks_a_schema_that_it_names_is_refused() {
+    let bytes = saved(&[("app.sql", "CREATE SCHEMA dam; CREATE STREAM dam.s (n INT);")]);
+    let refusals = memchr::memmem::find_iter(&bytes, b"DAM").filter_map(|at| {
+        let misnamed = [&bytes[..at], b"J", &bytes[at + 1..]].concat();
+        System::start(1, &[]).host.restore(postcard::from_bytes(&misnamed).unwrap()).err()
+    });
+    assert_eq!(refusals.filter(|refusal| refusal.to_string().contains("a schema or a pump that they lack")).count(), 2);
+}
