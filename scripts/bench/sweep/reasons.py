@@ -9,6 +9,8 @@ REASONS = {
         "for an event follows the length of the window, which for the hot key holds 18,000 values. "
         "`block.discrete_statistics` and SQL's `OVER` add in parts, and take a constant time."
     ),
+    r"Blocks: time_ticker, million-keys": "Each of 390,000 keys ticks in every later period: ten rows an event.",
+    r"Windows that fold: hopping, million-keys": "Nearly every tick opens five windows, and each gives a row.",
     r"Windows that give rows: hopping, .*": "Each tick is in five windows, so five times as many rows come out.",
     r"Patterns: every, seldom answered, .*": (
         "Every tick starts a run and waits. In the other patterns four ticks in five fit no step, and are dropped."
