@@ -33,7 +33,7 @@ def weir_command(weir: Path, query: str, events: Path, output: Path, workers: in
     """The command line that runs a query. Its program names the files that it reads, from the folder of events."""
     program = FOLDER / f"{query}.sql"
     side = ["--input", "side=side/0.csv", "--time", "ts"] if "TABLE side" in program.read_text() else []
-    files = [FOLDER / "streams.sql", program, *side, "--output", f"result={output}"]
+    files: Command = [FOLDER / "streams.sql", program, *side, "--output", f"result={output}"]
     return ["env", f"--chdir={events}", weir, "run", *files, "--workers", str(workers)]
 
 
