@@ -3,8 +3,7 @@
 //! The state of a key is the accumulators of its open window. Which window a row is in is an argument, so a change of
 //! length needs nothing of it.
 
-use std::collections::BTreeSet;
-
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::timed::time_of;
@@ -50,7 +49,7 @@ pub struct Open {
     labels: Vec<Value>,
     accumulators: Vec<Accumulator>,
     /// The values that the aggregates of distinct values have had, each with the index of its aggregate.
-    seen: BTreeSet<(usize, Value)>,
+    seen: HashSet<(usize, Value)>,
 }
 
 impl Group {
@@ -104,7 +103,7 @@ impl Operation for Group {
             first_row: activation.stamp().to_stamp(),
             labels: self.labels_of(activation),
             accumulators: self.accumulators(),
-            seen: BTreeSet::new(),
+            seen: HashSet::new(),
         });
         if self.extends {
             open.end = end;
@@ -113,7 +112,7 @@ impl Operation for Group {
         }
         for (index, (accumulator, aggregate)) in open.accumulators.iter_mut().zip(&self.aggregates).enumerate() {
             let cell = activation.argument(index);
-            if !aggregate.distinct || open.seen.insert((index, cell.to_value())) {
+            if !aggregate.distinct || !cell.is_null() && open.seen.insert((index, cell.to_value())) {
                 accumulator.add(cell);
             }
         }

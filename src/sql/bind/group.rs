@@ -74,7 +74,10 @@ impl Binder<'_, '_> {
     /// The result of a call, if it is of an aggregate.
     pub(super) fn aggregate(&mut self, call: &Call<'_>, scope: &mut Scope<'_>) -> Outcome<Option<Typed>> {
         let Some((function, argument)) = self.folded(call, &mut scope.plain())? else { return Ok(None) };
-        refuse([(call.distinct && scope.timing.is_some(), "DISTINCT in an aggregate of a stream")])?;
+        if call.distinct && scope.timing.is_some() && scope.grouping.as_ref().is_none_or(Grouping::overlaps) {
+            let mistake = Mistake::unsupported("DISTINCT in this aggregate of a stream");
+            return Err(mistake.hint("it needs GROUP BY TUMBLE(ROWTIME, interval) or SESSION(ROWTIME, interval)"));
+        }
         let Some(aggregates) = &mut scope.aggregates else {
             let hint = "an aggregate belongs in the select list or in HAVING, outside any other aggregate";
             return Err(Mistake::new(format!("{} cannot stand here", call.name)).hint(hint));

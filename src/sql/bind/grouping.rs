@@ -16,7 +16,8 @@ use crate::sql::relation::{Growth, Monotone, Plan, Step, Typed};
 use crate::sql::types::Type;
 
 /// Each kind of window, with its number of lengths.
-const KINDS: [(&str, usize); 3] = [("TUMBLE", 1), ("HOP", 2), (SESSION, 1)];
+const KINDS: [(&str, usize); 3] = [("TUMBLE", 1), (HOP, 2), (SESSION, 1)];
+const HOP: &str = "HOP";
 const SESSION: &str = "SESSION";
 
 /// The most hops in the length of a window.
@@ -106,6 +107,11 @@ impl Binder<'_, '_> {
 }
 
 impl Grouping {
+    /// Whether a row can be in several of its windows.
+    pub fn overlaps(&self) -> bool {
+        self.written.kind == HOP
+    }
+
     /// The time that it follows.
     pub fn timing(&self) -> &Timing {
         &self.written.timing
@@ -124,16 +130,27 @@ impl Binding<'_> {
     pub(super) fn windowed_group(&mut self, input: Plan, mut group: Timed<Group>, window: Grouping) -> Plan {
         let Grouping { written: Written { kind, timing, lengths }, start, .. } = window;
         let (first, last) = (lengths[0].clone(), lengths[lengths.len() - 1].clone());
-        if kind == SESSION {
-            let labels = [group.operation.labels, vec![start.clone()]].concat();
-            let end = call(&ADD, [timing.time.clone(), first]);
-            group.operation = Group { labels, end, extends: true, ..group.operation };
-            return input.then(Step::Map(vec![(start, timing.time)])).then(Step::Group(group));
+        let tile = |hop, bounds| {
+            Step::Tile(Tile { time: timing.time.clone(), on_clock: !timing.own, length: last, hop, bounds })
+        };
+        if kind == HOP {
+            let bounds = [self.field("windows"), self.field("pane end")];
+            let (windows, end) = (field(&bounds[0]), field(&bounds[1]));
+            let operation = Hop { group: Group { end, ..group.operation }, windows, start };
+            return input.then(tile(Some(first), bounds)).then(Step::Hop(Timed {
+                keys: group.keys,
+                timing: group.timing,
+                operation,
+            }));
         }
-        let bounds = [self.field("windows"), self.field("pane end")];
-        let (windows, end) = (field(&bounds[0]), field(&bounds[1]));
-        let tile = Tile { time: timing.time, on_clock: !timing.own, length: last, hop: Some(first), bounds };
-        let operation = Hop { group: Group { end, ..group.operation }, windows, start };
-        input.then(Step::Tile(tile)).then(Step::Hop(Timed { keys: group.keys, timing: group.timing, operation }))
+        group.operation.labels.push(start.clone());
+        let (step, end) = if kind == SESSION {
+            (Step::Map(vec![(start, timing.time.clone())]), call(&ADD, [timing.time.clone(), first]))
+        } else {
+            let end = self.field("window end");
+            (tile(None, [start, end.clone()]), field(&end))
+        };
+        group.operation = Group { end, extends: kind == SESSION, ..group.operation };
+        input.then(step).then(Step::Group(group))
     }
 }

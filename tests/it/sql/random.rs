@@ -110,7 +110,8 @@ fn hopping(rng: &mut Rng) -> Case {
 
 fn in_sessions(rng: &mut Rng) -> Case {
     let (own_time, gap) = (rng.bool(), rng.i64(1..15));
-    let ((a, pa), folded) = (source(rng, "a", own_time), aggregate(rng));
+    let (a, pa) = source(rng, "a", own_time);
+    let folded = aggregate(rng).replacen('(', pick(rng, &["(", "(DISTINCT "]), 1);
     let window = format!("(ROWTIME, INTERVAL '{gap}' MILLISECOND)");
     Case {
         weir: format!(

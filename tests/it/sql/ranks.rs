@@ -57,6 +57,7 @@ fn mistakes_are_named() {
         (&format!("SELECT STREAM {hop} FROM a"), "HOP cannot stand here"),
         (&format!("SELECT STREAM COUNT({hop}) FROM a GROUP BY {hop}"), "HOP cannot stand here"),
         (&format!("SELECT STREAM SESSION_END(ROWTIME, INTERVAL '1' SECOND) FROM a GROUP BY {hop}"), "same arguments"),
+        (&format!("SELECT STREAM COUNT(DISTINCT x) FROM a GROUP BY {hop}"), "DISTINCT in this aggregate"),
         (&format!("SELECT STREAM COUNT(*) FROM a GROUP BY {hop}, {hop}"), "only one"),
         ("SELECT STREAM COUNT(*) FROM a GROUP BY HOP(ROWTIME, INTERVAL '1' SECOND)", "takes 3 arguments"),
         ("SELECT STREAM COUNT(*) FROM a GROUP BY SESSION(ROWTIME, INTERVAL '0' SECOND)", "at least 1"),

@@ -1,25 +1,15 @@
 -- Bidding statistics: each day's bids, bidders and auctions, in all and in three ranges of price.
--- A stream has no COUNT(DISTINCT), so there is first a row for each bidder, and one for each auction.
 CREATE STREAM result (
   bid_day VARCHAR, bids BIGINT, low_bids BIGINT, middle_bids BIGINT, high_bids BIGINT,
   bidders BIGINT, low_bidders BIGINT, middle_bidders BIGINT, high_bidders BIGINT,
   auctions BIGINT, low_auctions BIGINT, middle_auctions BIGINT, high_auctions BIGINT
 );
-CREATE PUMP q15 STARTED OPTIONS (middle '10000', high '1000000') AS INSERT INTO result
-  SELECT STREAM TIMESTAMP_TO_CHAR('yyyy-MM-dd', since),
-    SUM(bids) FILTER (WHERE of_bidder), SUM(low) FILTER (WHERE of_bidder),
-    SUM(middle) FILTER (WHERE of_bidder), SUM(high) FILTER (WHERE of_bidder),
-    COUNT(*) FILTER (WHERE of_bidder), COUNT(*) FILTER (WHERE of_bidder AND low > 0),
-    COUNT(*) FILTER (WHERE of_bidder AND middle > 0), COUNT(*) FILTER (WHERE of_bidder AND high > 0),
-    COUNT(*) FILTER (WHERE NOT of_bidder), COUNT(*) FILTER (WHERE NOT of_bidder AND low > 0),
-    COUNT(*) FILTER (WHERE NOT of_bidder AND middle > 0), COUNT(*) FILTER (WHERE NOT of_bidder AND high > 0)
-  FROM (
-    SELECT STREAM TRUE AS of_bidder, since, COUNT(*) AS bids, COUNT(*) FILTER (WHERE is_low) AS low,
-      COUNT(*) FILTER (WHERE is_middle) AS middle, COUNT(*) FILTER (WHERE is_high) AS high
-    FROM ranged GROUP BY since, bidder
-    UNION ALL
-    SELECT STREAM FALSE, since, COUNT(*), COUNT(*) FILTER (WHERE is_low),
-      COUNT(*) FILTER (WHERE is_middle), COUNT(*) FILTER (WHERE is_high)
-    FROM ranged GROUP BY since, auction
-  )
-  GROUP BY since, ROWTIME;
+CREATE PUMP q15 STARTED OPTIONS (days '1', middle '10000', high '1000000') AS INSERT INTO result
+  SELECT STREAM TIMESTAMP_TO_CHAR('yyyy-MM-dd', TUMBLE_START(ROWTIME, INTERVAL $(days) DAY)),
+    COUNT(*), COUNT(*) FILTER (WHERE is_low),
+    COUNT(*) FILTER (WHERE is_middle), COUNT(*) FILTER (WHERE is_high),
+    COUNT(DISTINCT bidder), COUNT(DISTINCT bidder) FILTER (WHERE is_low),
+    COUNT(DISTINCT bidder) FILTER (WHERE is_middle), COUNT(DISTINCT bidder) FILTER (WHERE is_high),
+    COUNT(DISTINCT auction), COUNT(DISTINCT auction) FILTER (WHERE is_low),
+    COUNT(DISTINCT auction) FILTER (WHERE is_middle), COUNT(DISTINCT auction) FILTER (WHERE is_high)
+  FROM ranged GROUP BY TUMBLE(ROWTIME, INTERVAL $(days) DAY);
