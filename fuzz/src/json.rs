@@ -49,7 +49,7 @@ fn is_deep(text: &[u8]) -> bool {
 fn assert_agrees(found: Option<&str>, expected: Option<Library>, text: &[u8]) {
     let has_huge_integer =
         text.split(|byte| !byte.is_ascii_digit()).any(|digits| digits.len() > f64::MAX_10_EXP as usize);
-    if !has_huge_integer && !(found.is_none() && is_deep(text)) {
+    if !has_huge_integer && (found.is_some() || !is_deep(text)) {
         let found = found.map(|json| library(json.as_bytes()).expect("weir writes JSON"));
         let written = |value: Option<Library>| value.map(|value| value.to_string().replace("-0.0", "0"));
         assert_eq!(written(found), written(expected), "{}", text.escape_ascii());

@@ -53,7 +53,10 @@ impl Doubts {
         for entry in entries {
             self.note_events(arrivals, done..entry.before);
             done = done.max(entry.before);
-            if let Some(time) = entry.time.filter(|_| !matches!(entry.command, Command::Tick(Some(_)))) {
+            // Nothing runs at the wrong time for a late tick, which a server's log can have.
+            let is_idle =
+                |time| matches!(&entry.command, Command::Tick(app) if app.is_some() || self.newest > Some(time));
+            if let Some(time) = entry.time.filter(|&time| !is_idle(time)) {
                 self.note_time(time, || entry.line.clone());
             }
             self.note_assignment(host, entry);

@@ -36,6 +36,7 @@ use serde::{Deserialize, Serialize};
 use weir_operators::data::Name;
 
 pub use listing::ListedPump;
+#[cfg(feature = "server")]
 pub(crate) use objects::quoted;
 pub use session::{Description, Reply, ResultColumn, SHARED_SESSION};
 pub use types::Type;

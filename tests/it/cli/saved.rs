@@ -90,8 +90,10 @@ fn a_change_in_seconds_or_with_a_quoted_number_is_warned_of() {
 fn a_log_is_warned_of_a_field_that_no_event_has_and_of_a_past_time() {
     let line =
         |time, field| format!("{{\"time\":{time},\"stream\":\"Ticks\",\"event\":{{\"ts\":1,\"{field}\":15}}}}\n");
-    let (sound, slips) =
-        (line(5, "cost") + &line(5, "price"), line(5, "prize") + &line(4, "prize") + &line(3, "prize"));
+    let (sound, slips) = (
+        line(5, "cost") + "{\"time\":4}\n" + &line(5, "price"),
+        line(5, "prize") + &line(4, "prize") + &line(3, "prize"),
+    );
     let folder = Folder::with(&[("p.wisdomql", THRESHOLD), ("sound.jsonl", &sound), ("slips.jsonl", &slips)]);
     assert_eq!(folder.run("p.wisdomql --log sound.jsonl").expect(0, &[]).stderr, "");
     let said =
