@@ -30,3 +30,18 @@ fn a_checkpoint_that_lacks_a_schema_that_it_names_is_refused() {
     });
     assert_eq!(refusals.filter(|refusal| refusal.to_string().contains("a schema or a pump that they lack")).count(), 2);
 }
+
+#[cfg(feature = "sql")]
+#[test]
+fn a_checkpoint_whose_rows_do_not_fit_their_view_is_refused() {
+    const ROWS: u8 = 29;
+    let script = "CREATE STREAM s (a INT); CREATE MATERIALIZED VIEW v AS SELECT a FROM s; INSERT INTO s VALUES ";
+    let values: Vec<_> = (0..ROWS).map(|row| format!("({row})")).collect();
+    let bytes = saved(&[("app.sql", &(script.to_owned() + &values.join(", ")))]);
+    let mut refusals = memchr::memchr_iter(ROWS, &bytes).filter_map(|at| {
+        let miscounted = postcard::from_bytes(&[&bytes[..at], &[ROWS + 1], &bytes[at + 1..]].concat()).ok()?;
+        let mut host = System::start(1, &[]).host;
+        host.restore(miscounted).and_then(|()| Ok(host.runtime.drain()?)).err()
+    });
+    assert!(refusals.any(|refusal| refusal.to_string().contains("do not fit the columns")));
+}

@@ -116,7 +116,7 @@ impl Column {
     pub const NULL: Column = Column::Same(Value::Null);
 
     /// The number of rows, unless it has one value for any number.
-    pub(super) fn stored_len(&self) -> Option<usize> {
+    pub(crate) fn stored_len(&self) -> Option<usize> {
         match self {
             Column::Same(_) => None,
             Column::Bool(items) => Some(items.len()),

@@ -187,6 +187,9 @@ impl Operator for Maintainer {
     fn restore(&mut self, _version: u32, key: SavedKey<'_>) -> Result<(), String> {
         let (port, newest, rows): (usize, i64, Rows) = postcard::from_bytes(key.bytes).map_err(|it| it.to_string())?;
         let input = self.inputs.get_mut(port).ok_or("it has rows of an input that the view lacks")?;
+        if !input.retained.fits(&rows) {
+            return Err("its rows do not fit the columns of the view".into());
+        }
         input.newest = newest;
         input.retained.push(&rows);
         Ok(())

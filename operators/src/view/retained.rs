@@ -111,6 +111,11 @@ impl Retained {
         }
     }
 
+    /// Whether saved rows have its columns, each of their length.
+    pub fn fits(&self, Rows { len, columns }: &Rows) -> bool {
+        columns.len() == self.open.len() && columns.iter().filter_map(Column::stored_len).all(|own| own == *len)
+    }
+
     /// All the rows, ready to be searched.
     pub fn segments(&mut self) -> impl Iterator<Item = &Segment> {
         self.seal();
