@@ -42,6 +42,14 @@ impl Strings {
         &self.text[start as usize..end as usize]
     }
 
+    /// The part of the text that holds all the strings, unless it is much longer than they are.
+    fn stretch(&self) -> Option<Range<usize>> {
+        let (first, last, used) = self.spans.iter().fold((u32::MAX, 0, 0), |(first, last, used), &(start, end)| {
+            (first.min(start), last.max(end), used + u64::from(end - start))
+        });
+        (u64::from(last.checked_sub(first)?) <= 3 * used).then_some(first as usize..last as usize)
+    }
+
     /// The strings in order.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -316,6 +324,15 @@ impl ColumnBuilder {
             (_, Column::Same(value)) => self.push_repeated(value, len - 1),
             (ColumnBuilder::Int(items), Column::Int(more)) => items.extend_from_slice(&more[1..]),
             (ColumnBuilder::Float(items), Column::Float(more)) => items.extend_from_slice(&more[1..]),
+            (ColumnBuilder::Str(text, spans), Column::Str(more))
+                if let Some(stretch) = more.stretch().filter(|stretch| text.len() + stretch.len() <= MOST_TEXT) =>
+            {
+                let shift = (text.len() as u32).wrapping_sub(stretch.start as u32);
+                spans.extend(
+                    more.spans[1..].iter().map(|(start, end)| (start.wrapping_add(shift), end.wrapping_add(shift))),
+                );
+                text.push_str(&more.text[stretch]);
+            }
             (_, Column::Mixed(more)) => more[1..].iter().for_each(|value| self.push_value(value.clone())),
             _ => (1..len).for_each(|row| self.push(column.cell(row))),
         }

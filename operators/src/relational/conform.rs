@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::late;
 use crate::data::{Batch, Cell, Clock, Column, Each, Name, Needs, Shape, Value};
+use crate::expr::function::sql::cast;
 use crate::expr::{Expr, Failures, list};
 use crate::operator::{Context, Effects, Operator, Stateless};
 use crate::plan::Clause;
@@ -38,7 +39,7 @@ impl Clause for Conform {
 
     fn needs(&self, _port: usize, after: &Needs) -> Needs {
         let mut needs = Needs::default();
-        self.columns.iter().for_each(|(_, value)| value.add_needs(&mut needs));
+        self.wanted(after).for_each(|(_, value)| value.add_needs(&mut needs));
         if after.fields.contains(ROWTIME) {
             self.rowtime.add_needs(&mut needs);
         }
@@ -51,6 +52,15 @@ impl Clause for Conform {
 }
 
 impl Conform {
+    /// The columns that are read later or could reject a row. Any value fits a `VARCHAR` without a length.
+    fn wanted(&self, after: &Needs) -> impl Iterator<Item = &(Name, Expr)> {
+        let is_any_text = |value: &Expr| {
+            matches!(value, Expr::Call(function, arguments) if std::ptr::eq(*function, &cast::TEXT)
+                && matches!(arguments[..], [Expr::Field(_), Expr::Literal(Value::Int(length))] if length >= u32::MAX.into()))
+        };
+        self.columns.iter().filter(move |(name, value)| after.includes(name) || !is_any_text(value))
+    }
+
     fn rowtimes(&self, batch: &Batch, context: &Context<'_>, failures: &mut Failures) -> Column {
         let given = self.rowtime.eval(batch, context, failures);
         if matches!(given, Column::Int(_)) && !self.on_clock {
@@ -73,7 +83,7 @@ impl Stateless for Conform {
     fn apply(&self, batch: Batch, context: &Context<'_>, effects: &mut Effects) -> Option<Batch> {
         let (batch, mut failures) = (batch.ungroup(), Failures::new());
         let mut fields = Vec::with_capacity(self.columns.len() + 1);
-        for (name, value) in &self.columns {
+        for (name, value) in self.wanted(&context.node.needs_after) {
             let known = failures.len();
             fields.push((name.clone(), value.eval(&batch, context, &mut failures)));
             failures[known..].iter_mut().for_each(|(_, cause)| *cause = format!("column {name}: {cause}"));

@@ -156,13 +156,19 @@ struct Matcher {
 
 impl Operator for Matcher {
     fn run(&mut self, inputs: Vec<(usize, Batch)>, context: &Context<'_>, effects: &mut Effects) {
-        let mut batch = Batch::merge(inputs.into_iter().map(|(_, batch)| batch.ungroup()).collect());
+        let needed = |(_, mut batch): (usize, Batch)| {
+            batch.prune(&context.node.needs[0]);
+            batch.ungroup()
+        };
+        let mut batch = Batch::merge(inputs.into_iter().map(needed).collect());
         let mut failures = Failures::new();
         let subjects: Vec<_> = self.subjects.iter().map(|expr| expr.eval(&batch, context, &mut failures)).collect();
         let mut failed: Vec<u32> = failures.into_iter().map(|(row, _)| row).collect();
         failed.sort_unstable();
         let (clause, mut pairs) = (self.instances.clause.clone(), Vec::new());
-        batch.prune(if clause.preparations.is_empty() { &context.node.needs_after } else { &context.node.needs[0] });
+        if clause.preparations.is_empty() {
+            batch.prune(&context.node.needs_after);
+        }
         let mut put_out = |pairs: &mut Vec<(u32, u32)>| {
             let copies = copies(batch.clone(), std::mem::take(pairs), clause.read);
             let prepared = clause.preparations.iter().fold(copies, |copies, step| step.apply(copies, context, effects));

@@ -42,7 +42,13 @@ impl Dialect {
     fn write_text(self, text: &str, out: &mut Vec<u8>) {
         let guard: &[u8] = if self.guarded && needs_guard(text) { b"'" } else { b"" };
         let special = |byte: u8| (byte == self.separator) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
-        if guard.is_empty() && !text.bytes().fold(false, |any, byte| any | special(byte)) {
+        let any_special = |bytes: &[u8]| bytes.iter().fold(false, |any, &byte| any | special(byte));
+        // A last block that overlaps the others spares a long text its tail of single bytes.
+        let needs_quotes = match text.as_bytes().last_chunk::<16>() {
+            Some(last) => text.as_bytes().as_chunks::<16>().0.iter().chain([last]).any(|block| any_special(block)),
+            None => any_special(text.as_bytes()),
+        };
+        if guard.is_empty() && !needs_quotes {
             return out.extend_from_slice(text.as_bytes());
         }
         out.push(b'"');
