@@ -12,9 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use super::shared::SharedFile;
 use super::simd::count_lines;
-use super::split::{PIECE, Piece};
+use super::split::Piece;
 use super::text::Grammar;
 use super::{Chunk, Wanted};
+
+/// The bytes of a file for each block. Smaller blocks cost more messages, and larger ones leave a core's cache.
+const SHARE: u64 = 512 << 10;
 
 /// The part of a file that a [`Reader`](super::Reader) has yet to read.
 #[derive(Clone)]
@@ -40,7 +43,7 @@ pub struct Extent {
 impl Blocks {
     /// How many blocks there are.
     pub fn count(&self) -> u64 {
-        self.file.len.saturating_sub(self.start).div_ceil(PIECE as u64)
+        self.file.len.saturating_sub(self.start).div_ceil(SHARE)
     }
 
     /// Reads and decodes a block, with its lines counted from 0. Gives none unless it holds whole records: an error, too,
@@ -56,12 +59,12 @@ impl Blocks {
 
     /// The offset of the first line that starts in a share.
     fn line_start(&self, share: u64) -> io::Result<u64> {
-        let Some(before) = (share * PIECE as u64).checked_sub(1) else { return Ok(self.start) };
+        let Some(before) = (share * SHARE).checked_sub(1) else { return Ok(self.start) };
         let (from, mut line) = (self.start + before, Vec::new());
         if from + 1 >= self.file.len {
             return Ok(self.file.len);
         }
-        BufReader::with_capacity(512, self.file.at(from).take(PIECE as u64)).read_until(b'\n', &mut line)?;
+        BufReader::with_capacity(512, self.file.at(from).take(SHARE)).read_until(b'\n', &mut line)?;
         line.ends_with(b"\n").then_some(from + line.len() as u64).ok_or(io::ErrorKind::UnexpectedEof.into())
     }
 }

@@ -14,6 +14,9 @@ use super::share::{Decoding, Sharing};
 use super::source::{Ahead, CHUNKS_AHEAD, Source, check_running};
 use crate::format::{Blocks, Extent, Format, Job, Reader};
 
+/// How many blocks are read ahead for each worker.
+const BLOCKS_AHEAD: usize = 3;
+
 pub(super) enum Chunks {
     Blocks(Box<InBlocks>),
     Serial(Source<Prepared>),
@@ -68,7 +71,7 @@ impl Chunks {
 impl InBlocks {
     /// The next chunk; none at the first block that declines.
     fn next(&mut self) -> Result<Option<Prepared>, Error> {
-        while self.ahead.len() < CHUNKS_AHEAD * self.sharing.workers() && self.started < self.blocks.count() {
+        while self.ahead.len() < BLOCKS_AHEAD * self.sharing.workers() && self.started < self.blocks.count() {
             let (blocks, block) = (self.blocks.clone(), self.started);
             self.started += 1;
             self.ahead.push_back(self.sharing.decode(self.started, move || blocks.decode(block)));

@@ -106,6 +106,9 @@ impl History {
     ) {
         if self.entries.len() == HISTORY_LENGTH {
             self.entries.pop_front();
+        } else if self.entries.len() == HISTORY_LENGTH / 100 {
+            // Room that is never used costs no memory, and growing would copy a long script's history many times.
+            self.entries.reserve_exact(HISTORY_LENGTH - self.entries.len());
         }
         self.entries.push_back(Entry {
             change: self.change,

@@ -181,7 +181,9 @@ impl Engine {
 
     fn launch(&mut self, input: Input, save: Option<(Save, Sender<Snapshot>)>) -> Result<(), Failed> {
         let Input { epoch, mut events, own_events, mut changes } = input;
-        let seat = self.gate.seat(epoch.positions.end - epoch.positions.start, self.orders.len() * self.processes)?;
+        // In a cluster an epoch spends as long again between processes, so twice as many keep the workers busy.
+        let workers = self.orders.len() * self.processes * self.processes.min(2);
+        let seat = self.gate.seat(epoch.positions.end - epoch.positions.start, workers)?;
         let flight = Arc::new(Flight { epoch, save, reports_deadlines: self.reports_deadlines, _seat: seat });
         self.submitted += 1;
         if self.submitted % self.processes != self.process {

@@ -49,5 +49,5 @@ fn csv_whose_cells_come_to_hold_line_ends() {
 
 #[test]
 fn a_line_that_is_longer_than_a_block() {
-    check("in.csv", "n,pad", |n| (format!("{n},{}", "x".repeat(if n == 4000 { 900_000 } else { 220 })), true));
+    check("in.csv", "n,pad", |n| (format!("{n},{}", "x".repeat(if n == 4000 { 1_200_000 } else { 220 })), true));
 }
