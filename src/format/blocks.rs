@@ -14,10 +14,10 @@ use super::shared::SharedFile;
 use super::simd::count_lines;
 use super::split::Piece;
 use super::text::Grammar;
-use super::{Chunk, Wanted};
+use super::{Chunk, Wanted, spare};
 
 /// The bytes of a file for each block. Smaller blocks cost more messages, and larger ones leave a core's cache.
-const SHARE: u64 = 512 << 10;
+pub(super) const SHARE: u64 = 512 << 10;
 
 /// The part of a file that a [`Reader`](super::Reader) has yet to read.
 #[derive(Clone)]
@@ -50,7 +50,8 @@ impl Blocks {
     /// is left for the reader to meet in its place.
     pub fn decode(&self, number: u64) -> Option<(Chunk, Extent)> {
         let (start, end) = (self.line_start(number).ok()?, self.line_start(number + 1).ok()?);
-        let mut bytes = self.file.part(start, end.checked_sub(start)? as usize).ok()?;
+        let mut bytes = spare::bytes(end.checked_sub(start)? as usize);
+        self.file.at(start).read_exact(&mut bytes).ok()?;
         (self.grammar.whole_records(&mut bytes, false) == bytes.len()).then_some(())?;
         let extent = Extent { bytes: end - start, lines: count_lines(&bytes) };
         let chunk = self.grammar.decode(Piece { bytes, first_line: 0, lines: extent.lines }, &self.wanted);

@@ -20,6 +20,7 @@ mod reader;
 mod shared;
 mod simd;
 pub(crate) mod source;
+mod spare;
 pub(crate) mod split;
 mod text;
 

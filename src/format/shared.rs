@@ -22,15 +22,6 @@ impl SharedFile {
     pub(super) fn at(&self, offset: u64) -> SharedFile {
         SharedFile { offset, ..self.clone() }
     }
-
-    /// The `length` bytes from `offset` on.
-    pub(super) fn part(&self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
-        if length as u64 > self.len.saturating_sub(offset) {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
-        let mut bytes = vec![0; length];
-        self.at(offset).read_exact(&mut bytes).map(|()| bytes)
-    }
 }
 
 impl Read for SharedFile {

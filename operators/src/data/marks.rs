@@ -12,9 +12,9 @@ pub struct Marks {
 }
 
 impl Marks {
-    /// No offsets, and room for so many.
-    pub fn with_capacity(capacity: usize) -> Marks {
-        Marks { offsets: Vec::with_capacity(capacity), len: 0 }
+    /// No offsets. They will be written over what `room` holds.
+    pub fn within(room: Vec<u32>) -> Marks {
+        Marks { offsets: room, len: 0 }
     }
 
     /// Adds one offset.
@@ -72,7 +72,7 @@ impl Marks {
 
 /// The index of each of `items` for which `holds`.
 pub fn rows_where<T: Copy>(items: &[T], holds: impl Fn(T) -> bool) -> Vec<u32> {
-    let (mut rows, (blocks, last)) = (Marks::with_capacity(0), items.as_chunks::<64>());
+    let (mut rows, (blocks, last)) = (Marks::within(Vec::new()), items.as_chunks::<64>());
     if !blocks.is_empty() {
         dispatch!(Level::new(), simd => for (index, block) in blocks.iter().enumerate() {
             let mut flags = [0; 64];
@@ -112,7 +112,7 @@ mod tests {
         let blocks: Vec<u64> = (0..200).map(|_| rng.u64(..) >> rng.u32(..64)).chain([0, !0]).collect();
         let expected = (0..64 * blocks.len() as u32).filter(|bit| blocks[*bit as usize / 64] >> (bit % 64) & 1 == 1);
         for level in [Level::new(), Level::baseline()] {
-            let mut marks = Marks::with_capacity(0);
+            let mut marks = Marks::within(vec![7; 100]);
             for (index, &bits) in blocks.iter().enumerate() {
                 dispatch!(level, simd => marks.add(simd, 64 * index, bits));
             }

@@ -11,7 +11,7 @@ use super::{Dialect, Header, scan};
 use crate::format::cells::{Cells, ahead};
 use crate::format::simd::count_lines;
 use crate::format::split::{Flaws, NOT_UTF8, Piece, text_of};
-use crate::format::{BadRow, Chunk, Wanted};
+use crate::format::{BadRow, Chunk, Wanted, spare};
 
 /// The rows of a piece, cut into cells that have not been read.
 #[derive(Debug)]
@@ -180,6 +180,13 @@ impl Cells for Field<'_> {
     fn add(&self, row: u32, column: &mut ColumnBuilder) -> Option<()> {
         column.push(self.cell(row, &mut String::new()));
         Some(())
+    }
+}
+
+impl Drop for Rows {
+    fn drop(&mut self) {
+        spare::keep_marks(&self.bytes, std::mem::take(&mut self.starts));
+        spare::keep_bytes(std::mem::take(&mut self.bytes));
     }
 }
 

@@ -10,6 +10,7 @@ use memchr::memchr;
 use weir_operators::data::Marks;
 
 use crate::format::simd::{block, matches};
+use crate::format::spare;
 
 /// How a record ends: after the line end at this offset less one.
 pub(super) enum End {
@@ -115,7 +116,7 @@ pub(super) struct Index {
 }
 
 pub(super) fn cells(bytes: &[u8], separator: u8) -> Index {
-    let (mut starts, mut broken) = (Marks::with_capacity(bytes.len() / 5), Vec::new());
+    let (mut starts, mut broken) = (spare::marks(bytes), Vec::new());
     let (mut from, mut quoted) = (0, false);
     starts.push(0);
     loop {

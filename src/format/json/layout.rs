@@ -9,13 +9,13 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16};
 use hashbrown::HashSet;
-use weir_operators::data::{Cell, Column, ColumnBuilder, Marks};
+use weir_operators::data::{Cell, Column, ColumnBuilder};
 
 use super::Scanner;
-use crate::format::Wanted;
 use crate::format::cells::{Cells, ahead};
 use crate::format::chunk::{reaches, same_name};
 use crate::format::simd::{block, matches, padded, window};
+use crate::format::{Wanted, spare};
 
 /// Fewer lines than this do not repay working out their layout.
 const FEWEST_LINES: usize = 32;
@@ -73,8 +73,20 @@ impl Cells for Values<'_> {
 pub(super) type Decoded = (Vec<Option<Column>>, Vec<(u32, u32)>);
 
 pub(super) fn decode(text: &str, lines: usize, wanted: &Wanted) -> Option<Decoded> {
-    let (members, line_end) = (lines >= FEWEST_LINES).then(|| first_line(text))??;
+    let first = (lines >= FEWEST_LINES).then(|| first_line(text))??;
     let marks = dispatch!(Level::new(), simd => marks(simd, text.as_bytes()));
+    let decoded = decode_marked(text, lines, &marks, first, wanted);
+    spare::keep_marks(text.as_bytes(), marks);
+    decoded
+}
+
+fn decode_marked(
+    text: &str,
+    lines: usize,
+    marks: &[u32],
+    (members, line_end): (Vec<Member>, usize),
+    wanted: &Wanted,
+) -> Option<Decoded> {
     let each = marks.partition_point(|&mark| (mark as usize) < line_end);
     (marks.len() == each * lines).then_some(())?;
     let mark_from = |at: usize| marks.partition_point(|&mark| (mark as usize) < at);
@@ -86,7 +98,7 @@ pub(super) fn decode(text: &str, lines: usize, wanted: &Wanted) -> Option<Decode
     };
     let parts = starts.zip(ends).flat_map(|(start, end)| (start..end).step_by(16).map(move |at| (start, at, end)));
     let parts: Vec<_> = parts.map(|(start, at, end)| part(mark_from(start), at, end)).collect();
-    let spans = dispatch!(Level::new(), simd => check_leads(simd, text.as_bytes(), &marks, each, &parts))?;
+    let spans = dispatch!(Level::new(), simd => check_leads(simd, text.as_bytes(), marks, each, &parts))?;
     let values = members.iter().map(|(key, value, quoted)| {
         let marks = &marks[mark_from(value.start) - 1..];
         let margins = [value.start as u32 - marks[0], marks[1] - value.end as u32];
@@ -114,7 +126,7 @@ fn first_line(text: &str) -> Option<(Vec<Member>, usize)> {
 
 #[inline(always)]
 fn marks<S: Simd>(simd: S, bytes: &[u8]) -> Vec<u32> {
-    let mut marks = Marks::with_capacity(bytes.len() / 4);
+    let mut marks = spare::marks(bytes);
     for at in (0..bytes.len()).step_by(64) {
         let block = block(simd, bytes, at);
         marks.add(simd, at, matches(block, b'"') | matches(block, b'\\') | block.simd_le(0x1f).to_bitmask());

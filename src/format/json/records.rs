@@ -5,8 +5,8 @@ use std::sync::Arc;
 use weir_operators::data::{Cell, Column, Name, Records, Value};
 
 use super::{Scanner, Selector, parse_json};
-use crate::format::number;
 use crate::format::split::text_of;
+use crate::format::{number, spare};
 
 /// Valid objects inside some bytes.
 #[derive(Debug)]
@@ -34,6 +34,12 @@ impl Objects {
             bytes.push(b'\n');
         }
         Objects { bytes: Arc::new(bytes), spans, unusual }
+    }
+}
+
+impl Drop for Objects {
+    fn drop(&mut self) {
+        Arc::get_mut(&mut self.bytes).map(std::mem::take).into_iter().for_each(spare::keep_bytes);
     }
 }
 

@@ -32,11 +32,11 @@ use super::source::Source;
 use super::{BadRow, Chunk, Job, Wanted, invalid};
 
 /// The most rows, and about the most bytes, in a slice.
-const SLICE_ROWS: usize = 16 << 10;
+const SLICE_ROWS: usize = 32 << 10;
 const SLICE_BYTES: usize = 1 << 20;
 
 /// How many slices of a row group may wait: enough for a whole group of the usual size.
-const SLICES_AHEAD: usize = 8;
+const SLICES_AHEAD: usize = 4;
 
 /// The most row groups that are unpacked at once.
 const MOST_GROUPS: usize = 4;

@@ -1,9 +1,9 @@
 //! Lets the Parquet library read a [`SharedFile`].
 
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 
 use bytes::Bytes;
-use parquet::errors::Result;
+use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
 use crate::format::shared::SharedFile;
@@ -25,6 +25,11 @@ impl ChunkReader for SharedFile {
     }
 
     fn get_bytes(&self, offset: u64, length: usize) -> Result<Bytes> {
-        Ok(self.part(offset, length)?.into())
+        if length as u64 > self.len.saturating_sub(offset) {
+            return Err(ParquetError::EOF("a page lies past the end of the file".into()));
+        }
+        let mut bytes = vec![0; length];
+        self.at(offset).read_exact(&mut bytes)?;
+        Ok(bytes.into())
     }
 }
