@@ -9,6 +9,7 @@ use fearless_simd::{Level, dispatch};
 use weir_operators::data::{Column, ColumnBuilder};
 
 use super::number::whole_cell;
+use super::simd::ahead;
 
 /// How many cells are read at once.
 const GROUP: usize = 64;
@@ -50,12 +51,6 @@ pub(super) trait Cells: Copy {
     }
 }
 
-/// The `N` bytes from `at` on, unless the end comes first.
-#[inline(always)]
-pub(super) fn ahead<const N: usize>(bytes: &[u8], at: u32) -> Option<&[u8; N]> {
-    bytes.get(at as usize..at as usize + N)?.first_chunk()
-}
-
 #[inline(always)]
 fn numbers<const FRACTIONS: bool, T>(
     cells: impl Cells,
@@ -66,7 +61,7 @@ fn numbers<const FRACTIONS: bool, T>(
     let (bytes, mut texts, mut lens) = (cells.bytes(), [[0; 16]; GROUP], [0; GROUP]);
     for ((text, len), &row) in texts.iter_mut().zip(&mut lens).zip(rows) {
         let Range { start, end } = cells.span(row)?;
-        (*text, *len) = (*ahead(bytes, start)?, end.wrapping_sub(start));
+        (*text, *len) = (*ahead(bytes, start as usize)?, end.wrapping_sub(start));
     }
     let (mut numbers, mut all_plain) = ([0; GROUP], true);
     for index in 0..GROUP {
@@ -83,7 +78,7 @@ fn words(cells: impl Cells, rows: &[u32], text: &mut String, spans: &mut Vec<(u3
     let (mut bounds, mut heads) = ([0_u32; GROUP + 1], [0; GROUP]);
     for ((bound, head), &row) in bounds[1..].iter_mut().zip(&mut heads).zip(rows) {
         let (span, start) = (cells.span(row)?, end as usize % (GROUP * LONGEST_WORD));
-        let word: &[u8; LONGEST_WORD] = ahead(bytes, span.start)?;
+        let word: &[u8; LONGEST_WORD] = ahead(bytes, span.start as usize)?;
         joined[start..start + LONGEST_WORD].copy_from_slice(word);
         end = end.wrapping_add(span.end.wrapping_sub(span.start));
         (*bound, *head) = (end, u64::from_le_bytes(*word.first_chunk()?));

@@ -3,10 +3,16 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x16, u8x64};
 
+/// The `N` bytes from `at` on, unless the end comes first.
+#[inline(always)]
+pub(super) fn ahead<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
+    bytes.get(at..at + N)?.first_chunk()
+}
+
 /// The `N` bytes from `at` on, with zeros past the end.
 #[inline(always)]
 pub(super) fn window<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
-    match bytes.get(at..at + N).and_then(<[u8]>::first_chunk) {
+    match ahead(bytes, at) {
         Some(whole) => *whole,
         None => padded(bytes, at),
     }
@@ -14,18 +20,23 @@ pub(super) fn window<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
 
 /// A [`window`] that reaches past the end.
 #[cold]
-pub(super) fn padded<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
+fn padded<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {
     std::array::from_fn(|offset| bytes.get(at + offset).copied().unwrap_or(0))
+}
+
+/// A [`window`] as a vector. Choosing between vectors, and not between arrays, keeps the bytes out of memory.
+#[inline(always)]
+pub(super) fn vector<S: Simd, V: SimdFrom<[u8; N], S>, const N: usize>(simd: S, bytes: &[u8], at: usize) -> V {
+    match ahead(bytes, at) {
+        Some(&whole) => V::simd_from(simd, whole),
+        None => V::simd_from(simd, padded(bytes, at)),
+    }
 }
 
 /// The 64 bytes from `at` on, with zeros past the end.
 #[inline(always)]
 pub(super) fn block<S: Simd>(simd: S, bytes: &[u8], at: usize) -> u8x64<S> {
-    // Choosing between vectors, and not between arrays, keeps the block out of memory.
-    match bytes.get(at..at + 64) {
-        Some(whole) => u8x64::from_slice(simd, whole),
-        None => u8x64::simd_from(simd, padded(bytes, at)),
-    }
+    vector::<S, _, 64>(simd, bytes, at)
 }
 
 /// A bit for each byte of `block` that equals `byte`.

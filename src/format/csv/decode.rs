@@ -8,8 +8,8 @@ use weir_operators::data::{Cell, Column, ColumnBuilder, Name, Records};
 
 use super::scan::Index;
 use super::{Dialect, Header, scan};
-use crate::format::cells::{Cells, ahead};
-use crate::format::simd::count_lines;
+use crate::format::cells::Cells;
+use crate::format::simd::{ahead, count_lines};
 use crate::format::split::{Flaws, NOT_UTF8, Piece, text_of};
 use crate::format::{BadRow, Chunk, Wanted, spare};
 
@@ -51,7 +51,10 @@ impl Rows {
             return false;
         }
         let (bytes, separator) = (&*self.bytes, self.header.dialect.separator);
-        let is_plain = |cells: &[u32]| matches!(ahead(bytes, cells[0].wrapping_sub(1)), Some(&[b'\n', first]) if first > b' ' && first != separator);
+        let is_plain = |cells: &[u32]| {
+            let around = ahead(bytes, cells[0].wrapping_sub(1) as usize);
+            matches!(around, Some(&[b'\n', first]) if first > b' ' && first != separator)
+        };
         let is_row = |first: usize| {
             let (start, end) = (self.starts[first] as usize, self.starts[first + width] as usize);
             bytes[..start].last().is_none_or(|&last| last == b'\n') && !self.is_blank(start..end)

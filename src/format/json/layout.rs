@@ -12,9 +12,9 @@ use hashbrown::HashSet;
 use weir_operators::data::{Cell, Column, ColumnBuilder};
 
 use super::Scanner;
-use crate::format::cells::{Cells, ahead};
+use crate::format::cells::Cells;
 use crate::format::chunk::{reaches, same_name};
-use crate::format::simd::{block, matches, padded, window};
+use crate::format::simd::{block, matches, vector, window};
 use crate::format::{Wanted, spare};
 
 /// Fewer lines than this do not repay working out their layout.
@@ -87,9 +87,9 @@ fn decode_marked(
     (members, line_end): (Vec<Member>, usize),
     wanted: &Wanted,
 ) -> Option<Decoded> {
-    let each = marks.partition_point(|&mark| (mark as usize) < line_end);
-    (marks.len() == each * lines).then_some(())?;
     let mark_from = |at: usize| marks.partition_point(|&mark| (mark as usize) < at);
+    let each = mark_from(line_end);
+    (marks.len() == each * lines).then_some(())?;
     let starts = [0].into_iter().chain(members.iter().map(|(_, value, _)| value.end));
     let ends = members.iter().map(|(_, value, _)| value.start).chain([line_end]);
     let part = |mark: usize, at: usize, end: usize| {
@@ -144,12 +144,8 @@ fn check_leads<S: Simd>(simd: S, bytes: &[u8], marks: &[u32], each: usize, parts
         for part in parts {
             let (expected, mut differing) = (u8x16::simd_from(simd, part.bytes), u8x16::splat(simd, 0));
             for mark in lines[part.mark..].iter().step_by(each) {
-                let at = mark.wrapping_add_signed(part.offset);
-                differing |= expected
-                    ^ match ahead(bytes, at) {
-                        Some(&found) => u8x16::simd_from(simd, found),
-                        None => u8x16::simd_from(simd, padded(bytes, at as usize)),
-                    };
+                let found: u8x16<S> = vector::<S, _, 16>(simd, bytes, mark.wrapping_add_signed(part.offset) as usize);
+                differing |= expected ^ found;
             }
             (differing & u8x16::simd_from(simd, part.mask)).simd_eq(0).all_true().then_some(())?;
         }
