@@ -69,7 +69,7 @@ pub fn decode_timed(mut bytes: Vec<u8>, file: &Name, first_line: u64, mut start:
     let mut parts: Vec<_> =
         streams.into_iter().map(|(stream, events)| events.into_part(stream, file, &bytes)).collect();
     parts.sort_by_key(|part| part.batch.positions[0]);
-    Segment { arrivals: Arrivals { len: times.len(), parts, times: Some(times.into()) }, entries }
+    Segment { arrivals: Arrivals { len: times.len(), parts, times: Some(times.into()), in_order: false }, entries }
 }
 
 fn read(line: &str, flawed: bool) -> (Option<i64>, Content) {

@@ -100,8 +100,8 @@ fn serial(
     first: u64,
     sharing: &Sharing,
 ) -> Source<Prepared> {
-    // The Parquet reader keeps slices ready of its own.
-    let each = if matches!(sharing.input.format, Format::Parquet) { CHUNKS_AHEAD / 2 } else { CHUNKS_AHEAD };
+    // A Parquet job is a whole row group, or else the reader keeps slices ready of its own.
+    let each = if matches!(sharing.input.format, Format::Parquet) { 1 } else { CHUNKS_AHEAD };
     let (file, count, sharing) = (sharing.input.file(), each * sharing.workers(), sharing.clone());
     let ahead = jobs.zip(first..).map(move |(job, number)| {
         let job = job?;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use weir_operators::data::{Batch, Buffer, Lines, Name};
+use weir_operators::dataflow::Pool;
 
 /// Events of any streams, numbered from 0.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +15,8 @@ pub struct Arrivals {
     /// For each event, the time to which the shared clock moves first. An earlier time, or
     /// [`Clock::UNSET`](weir_operators::data::Clock::UNSET), leaves it where it is.
     pub times: Option<Buffer<i64>>,
+    /// Whether those times are known to ascend, so that the sequencer need not read them.
+    pub in_order: bool,
 }
 
 /// Events of one stream.
@@ -29,6 +32,8 @@ pub struct Part {
     pub times: Option<Buffer<i64>>,
     /// Which processes of a cluster have the events' fields.
     pub holder: Holder,
+    /// The [worker](Pool::current_worker) that decoded them, if one did.
+    pub maker: Option<usize>,
 }
 
 /// Which processes of a cluster have some events. All know how many there are, and their times.
@@ -46,7 +51,14 @@ pub enum Holder {
 impl Part {
     /// Events without origin or times.
     pub fn new(stream: impl Into<Name>, batch: Batch) -> Part {
-        Part { stream: stream.into(), batch, origin: None, times: None, holder: Holder::All }
+        Part {
+            stream: stream.into(),
+            batch,
+            origin: None,
+            times: None,
+            holder: Holder::All,
+            maker: Pool::current_worker(),
+        }
     }
 }
 
@@ -72,16 +84,16 @@ impl Arrivals {
             batch.positions = batch.positions.iter().map(|number| number - numbers.start as u64).collect();
             let origin = part.origin.as_ref().map(|(file, lines)| (file.clone(), lines.slice(rows.clone())));
             let times = part.times.as_ref().map(|times| times.slice(rows));
-            Some(Part { stream: part.stream.clone(), batch, origin, times, holder: part.holder })
+            Some(Part { stream: part.stream.clone(), batch, origin, times, ..*part })
         };
         let parts = self.parts.iter().filter_map(part).collect();
-        Arrivals { len: numbers.len(), parts, times: self.times.as_ref().map(|times| times.slice(numbers)) }
+        Arrivals { len: numbers.len(), parts, times: self.times.as_ref().map(|times| times.slice(numbers)), ..*self }
     }
 }
 
 impl From<Part> for Arrivals {
     /// The events of a part whose positions count from 0.
     fn from(part: Part) -> Arrivals {
-        Arrivals { len: part.batch.len(), parts: vec![part], times: None }
+        Arrivals { len: part.batch.len(), parts: vec![part], ..Arrivals::default() }
     }
 }

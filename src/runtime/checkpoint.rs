@@ -57,7 +57,8 @@ impl Runtime {
         self.open.epoch.positions = position..position;
         (self.catalog, self.clocks) = (catalog, checkpoint.clocks);
         self.wiring = Wiring::restored(&checkpoint.snapshot.settings);
-        self.restructuring.get_or_insert_default().restored = checkpoint.snapshot;
+        let first = self.restructuring.get_or_insert_default();
+        (first.restored, first.settings) = (checkpoint.snapshot, Vec::new());
         self.graph().map(drop)
     }
 }

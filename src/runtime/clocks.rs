@@ -138,11 +138,12 @@ impl Clocks {
         due.map_or((time, Vec::new()), |due| due.remove_entry())
     }
 
-    /// Moves a clock to each of `times` in turn, at the positions from `offset` within the open epoch.
-    pub fn tick(&mut self, clock: usize, offset: usize, times: Buffer<i64>) {
+    /// Moves a clock to each of `times` in turn, at the positions from `offset` within the open epoch. They may be
+    /// known to be `in_order`.
+    pub fn tick(&mut self, clock: usize, offset: usize, times: Buffer<i64>, in_order: bool) {
         let dial = &mut self.0[clock];
         let mut now = dial.now();
-        if offset == 0 && times.first() >= Some(&now) && ascends(&times) {
+        if offset == 0 && times.first() >= Some(&now) && (in_order || ascends(&times)) {
             return dial.ticks = times;
         }
         dial.ticks.edit(|ticks| {

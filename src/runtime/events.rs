@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use weir_operators::data::{Buffer, Clock, Origin};
-use weir_operators::dataflow::Failed;
+use weir_operators::data::{Buffer, Clock, Origin, Places};
+use weir_operators::dataflow::{Entering, Failed};
 use weir_operators::expr::function::time::instant;
 
 use super::clocks::Clocks;
@@ -57,7 +57,10 @@ impl Runtime {
             }
             let first = self.take_positions(run.len());
             let offset = (first - self.open.epoch.positions.start) as usize;
-            times.iter().for_each(|(clock, times)| self.clocks.tick(*clock, offset, times.slice(run.clone())));
+            for (clock, times) in &times {
+                let in_order = *clock == Clocks::SHARED && self.staged.arrivals.in_order;
+                self.clocks.tick(*clock, offset, times.slice(run.clone()), in_order);
+            }
             self.staged.played = run.end;
             self.staged.runs.push((run, first));
         }
@@ -66,7 +69,7 @@ impl Runtime {
     }
 
     fn staged_times(&self) -> Vec<(usize, Buffer<i64>)> {
-        let Arrivals { len, parts, times } = &self.staged.arrivals;
+        let Arrivals { len, parts, times, .. } = &self.staged.arrivals;
         let mut own: Vec<(usize, Vec<i64>)> = Vec::new();
         for part in parts {
             let Ok((app, _)) = self.find_stream(&part.stream) else { continue };
@@ -95,42 +98,31 @@ impl Runtime {
     pub(super) fn admit_played(&mut self) {
         let runs = std::mem::take(&mut self.staged.runs);
         let (Some((first, _)), Some((last, _))) = (runs.first(), runs.last()) else { return };
-        for Part { stream, batch, origin, holder, .. } in &self.staged.arrivals.parts {
+        let places: Places = runs.iter().map(|(run, first)| (run.start as u64..run.end as u64, *first)).collect();
+        for Part { stream, batch, origin, holder, maker, .. } in &self.staged.arrivals.parts {
             let rows_before = |number: usize| batch.positions.partition_point(|&other| other < number as u64);
             let rows = rows_before(first.start)..rows_before(last.end);
             if rows.is_empty() {
                 continue;
             }
-            let mut batch = batch.slice(rows.clone());
-            batch.positions = positions(&batch.positions, &runs);
+            let (mut batch, places) = (batch.slice(rows.clone()), places.clone());
             if let Some((file, lines)) = origin {
-                let (file, positions, lines) = (file.clone(), batch.positions.clone(), lines.slice(rows));
-                self.open.epoch.origins.push(Origin { file, positions, lines });
+                let (file, numbers, lines) = (file.clone(), batch.positions.clone(), lines.slice(rows));
+                self.open.epoch.origins.push(Origin { file, numbers, places: places.clone(), lines });
             }
             let entry = self.graph.entries.get(stream).copied().map_or_else(
                 || self.find_stream(stream).map(|(app, stream)| self.graph.entries[&app.full_name(&stream.name)]),
                 Ok,
             );
-            match entry {
-                Ok(entry) if *holder == Holder::All => self.open.events.push((entry, batch)),
-                Ok(entry) if *holder == Holder::This => self.open.own_events.push((entry, batch)),
-                Ok(_) => {}
-                Err(unknown) => {
+            match (entry, holder) {
+                (Ok(node), Holder::All) => self.open.events.push(Entering { node, batch, places, maker: *maker }),
+                (Ok(node), Holder::This) => self.open.own_events.push(Entering { node, batch, places, maker: *maker }),
+                (Ok(_), Holder::Other) => {}
+                (Err(unknown), _) => {
+                    batch.positions = places.positions(&batch.positions);
                     self.rejections.extend((0..batch.len()).map(|row| batch.rejection(row, unknown.brief())))
                 }
             }
         }
     }
-}
-
-/// The positions of the events with these ascending numbers.
-fn positions(mut numbers: &[u64], runs: &[(Range<usize>, u64)]) -> Buffer<u64> {
-    let mut positions = Vec::with_capacity(numbers.len());
-    for (run, first) in runs {
-        let reach = &numbers[..numbers.len().min(run.len())];
-        let (inside, later) = numbers.split_at(reach.partition_point(|&number| number < run.end as u64));
-        positions.extend(inside.iter().map(|number| number - run.start as u64 + first));
-        numbers = later;
-    }
-    positions.into()
 }

@@ -17,9 +17,9 @@ use std::sync::Arc;
 use weir_operators::broker::Wiring;
 use weir_operators::candidate::Candidates;
 use weir_operators::control::{Change, Setting};
-use weir_operators::data::{Batch, Each, Epoch, Lines, Name, Origin, Rejection, Stamp};
+use weir_operators::data::{Batch, Each, Epoch, Lines, Name, Origin, Places, Rejection, Stamp};
 use weir_operators::dataflow::{
-    Delivery, Engine, Failed, Input, Pending, Pool, Save, Settings, Snapshot, errors_batch,
+    Delivery, Engine, Entering, Failed, Input, Pending, Pool, Save, Settings, Snapshot, errors_batch,
 };
 use weir_operators::plan::{ERRORS, Graph};
 
@@ -127,7 +127,7 @@ impl Runtime {
     pub fn set(&mut self, settings: impl IntoIterator<Item = Setting>) {
         let stamp = Stamp::input(self.take_positions(1));
         match self.restructuring.as_mut().filter(|restructuring| restructuring.takes_settings) {
-            Some(first) => first.restored.settings.extend(settings),
+            Some(first) => first.settings.push(settings.into_iter().collect()),
             None => {
                 self.open.changes.extend(settings.into_iter().map(|setting| Change { stamp: stamp.clone(), setting }))
             }
@@ -167,7 +167,8 @@ impl Runtime {
         self.rejections.push(Rejection { stamp: Stamp::input(position), text, cause });
         let origin = |Line { file, number }| Origin {
             file,
-            positions: vec![position].into(),
+            numbers: vec![position].into(),
+            places: Places::default(),
             lines: Lines { first: number, offsets: None },
         };
         self.open.epoch.origins.extend(line.map(origin));
@@ -177,7 +178,9 @@ impl Runtime {
     pub fn send_group(&mut self, stream: &str, rows: Batch) -> Result<(), Failed> {
         let entry = self.graph()?.entries.get(stream).copied();
         let positions = vec![self.take_positions(1); rows.len()].into();
-        self.open.events.extend(entry.map(|entry| (entry, Batch { positions, grouped: Each::Same(true), ..rows })));
+        self.open
+            .events
+            .extend(entry.map(|entry| Entering::new(entry, Batch { positions, grouped: Each::Same(true), ..rows })));
         Ok(())
     }
 
@@ -240,7 +243,7 @@ impl Runtime {
         while self.clocks.is_before(clock, time) {
             let (step, due) = self.clocks.take_due(clock, time);
             let offset = self.take_positions(1) - self.open.epoch.positions.start;
-            self.clocks.tick(clock, offset as usize, vec![step].into());
+            self.clocks.tick(clock, offset as usize, vec![step].into(), true);
             due.into_iter().try_for_each(|settings| self.set_due(settings))?;
         }
         Ok(())
@@ -253,7 +256,7 @@ impl Runtime {
         self.clocks.close(&mut input.epoch);
         if !self.rejections.is_empty() {
             let errors = errors_batch(std::mem::take(&mut self.rejections), None, &input.epoch);
-            input.events.push((self.graph.entries[ERRORS], errors));
+            input.events.push(Entering::new(self.graph.entries[ERRORS], errors));
         }
         input
     }

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use weir_operators::control::Setting;
 use weir_operators::data::{Epoch, Name};
 use weir_operators::dataflow::{Failed, Input, Rendering, Save, Snapshot};
 use weir_operators::plan::{Graph, Node};
@@ -24,8 +25,9 @@ pub(super) struct Restructuring {
     successors: HashMap<Name, Name>,
     /// The state of a checkpoint, for the first graph.
     pub(super) restored: Snapshot,
-    /// Whether settings are added to that, instead of being changes.
+    /// Whether settings are the graph's starting values, instead of being changes; and those values.
     pub(super) takes_settings: bool,
+    pub(super) settings: Vec<Vec<Setting>>,
 }
 
 impl Runtime {
@@ -106,7 +108,7 @@ impl Runtime {
 
     /// The graph of the apps as they are now.
     pub fn graph(&mut self) -> Result<&Arc<Graph>, Failed> {
-        if let Some(Restructuring { handover, forgotten, successors, restored: mut snapshot, .. }) =
+        if let Some(Restructuring { handover, forgotten, successors, restored: mut snapshot, settings, .. }) =
             self.restructuring.take()
         {
             self.tell_witness(|| Call::Render);
@@ -128,7 +130,7 @@ impl Runtime {
                 snapshot.states =
                     states.into_iter().filter_map(|(id, state)| Some((moving.get(&id)?.clone(), state))).collect();
             }
-            self.engine.render(Rendering { graph: graph.clone(), snapshot, forgotten });
+            self.engine.render(Rendering { graph: graph.clone(), snapshot, settings, forgotten });
             (self.graph, self.wiring, self.directory) = (graph, wiring, Directory::new(&self.catalog));
             if !terms.is_empty() {
                 self.set(terms);

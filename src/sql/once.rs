@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weir_operators::clause::Select;
 use weir_operators::data::{Batch, Clock, Epoch, Name, Rejection, Row, Stamp, Value};
-use weir_operators::dataflow::{Delivery, Engine, Failed, Input, Rendering, Settings};
+use weir_operators::dataflow::{Delivery, Engine, Entering, Failed, Input, Rendering, Settings};
 use weir_operators::expr::Expr;
 use weir_operators::plan::{self, ERRORS, Flow, Graph, Query, Stream};
 use weir_operators::relational::TableRows;
@@ -117,12 +117,12 @@ impl Finite<'_> {
         let deliver =
             move |delivery: Delivery| delivery.streams.iter().for_each(|stream| _ = sender.send(stream.clone()));
         let mut engine = Engine::start(&Settings { workers: 1, ..Settings::default() }, deliver)?;
-        engine.render(Rendering { graph: graph.clone(), snapshot: Default::default(), forgotten: Vec::new() });
+        engine.render(Rendering { graph: graph.clone(), ..Rendering::default() });
         let (mut events, mut end) = (Vec::new(), 1);
         for (index, batch) in self.inputs.drain(..).enumerate() {
             let positions = (end..end + batch.len() as u64).collect();
             end += batch.len() as u64;
-            events.push((graph.entries[index.to_string().as_str()], Batch { positions, ..batch }));
+            events.push(Entering::new(graph.entries[index.to_string().as_str()], Batch { positions, ..batch }));
         }
         engine.submit(Input { epoch: epoch(0..end, false), events, ..Input::default() })?;
         engine.submit(Input { epoch: epoch(end..end + 1, true), ..Input::default() })?;

@@ -75,6 +75,7 @@ impl Accumulator {
     pub fn add(&mut self, cell: Cell<'_>) {
         match (&mut self.0, cell) {
             (Fold::Rows(count), _) => *count += 1,
+            (Fold::Values(count), _) => *count += i64::from(!cell.is_null()),
             (Fold::Sum(sum), Cell::Float(float)) => sum.add(1, float, None),
             (Fold::Sum(sum), Cell::Int(int)) => sum.add(1, int as f64, Some(int)),
             _ => self.add_other(cell),
@@ -84,11 +85,9 @@ impl Accumulator {
     /// Folds in the value of a row.
     #[inline(always)]
     pub fn add_from(&mut self, cells: &Cells<'_>, row: usize) {
-        match (&mut self.0, *cells) {
-            (Fold::Rows(count), _) => *count += 1,
-            (_, Cells::Float(floats)) => self.add(Cell::Float(floats[row])),
-            (_, Cells::Int(ints)) => self.add(Cell::Int(ints[row])),
-            (_, Cells::Other(column)) => self.add(column.cell(row)),
+        match &mut self.0 {
+            Fold::Rows(count) => *count += 1,
+            _ => self.add(cells.cell(row)),
         }
     }
 
@@ -96,7 +95,6 @@ impl Accumulator {
         match (&mut self.0, cell.as_f64()) {
             (Fold::All(values), _) => values.push(cell.to_value()),
             _ if cell.is_null() => {}
-            (Fold::Values(count), _) => *count += 1,
             (Fold::Sum(sum), Some(number)) => sum.add(1, number, None),
             (Fold::Spread(spread), Some(number)) => spread.add(number),
             (Fold::Ranks(ranks), Some(number)) => ranks.insert(number),

@@ -13,9 +13,9 @@ use super::step::Results;
 use super::timer::{Order, Timers};
 use super::{Block, Saved, Step};
 use crate::control::Setting;
-use crate::data::{Batch, Column, ColumnBuilder, Row, Value};
+use crate::data::{Batch, Buffer, Column, Row, Value};
 use crate::expr::Expr;
-use crate::keyed::{Activation, Deadline, Logic, Setup, States};
+use crate::keyed::{Activation, Deadline, Leading, Logic, Setup, States};
 use crate::operator::panic_message;
 
 /// Calls code that a user may have written, and turns a panic into an error.
@@ -28,12 +28,13 @@ pub(super) fn contain<T>(call: impl FnOnce() -> Result<T, String>) -> Result<T, 
 fn leading<S, T: Copy>(
     values: &[T],
     mut states: States<'_, Kept<S>>,
+    column: fn(Buffer<T>) -> Column,
     process: impl Fn(&mut S, T) -> Option<T>,
-) -> Option<Vec<T>> {
+) -> Option<Leading> {
     let mut results = Vec::with_capacity(values.len());
     let all = values.iter().enumerate().map_while(|(row, &value)| process(&mut states.of(row).state, value));
     _ = catch_unwind(AssertUnwindSafe(|| all.for_each(|result| results.push(result))));
-    (!results.is_empty()).then_some(results)
+    (!results.is_empty()).then(|| Leading { rows: results.len(), results: vec![column(results.into())] })
 }
 
 /// What is kept for one partition.
@@ -190,16 +191,16 @@ impl<B: Block> Logic for Runner<B> {
         }
     }
 
-    fn leading_rows(&mut self, arguments: &[Column], states: States<'_, Self::State>) -> Option<ColumnBuilder> {
+    fn leading_rows(&mut self, arguments: &[Column], states: States<'_, Self::State>) -> Option<Leading> {
         let block = self.block.as_ref().ok().filter(|_| !self.varies && !self.has_levels && self.wiring.is_simple())?;
         match arguments.first()? {
             Column::Int(values) => {
-                Some(ColumnBuilder::Int(leading(values, states, |state, value| block.process_integer(state, value))?))
+                leading(values, states, Column::Int, |state, value| block.process_integer(state, value))
             }
             Column::Float(values) => {
                 let process =
                     |state: &mut _, value: f64| value.is_finite().then(|| block.process_float(state, value))?;
-                Some(ColumnBuilder::Float(leading(values, states, process)?))
+                leading(values, states, Column::Float, process)
             }
             _ => None,
         }

@@ -5,6 +5,7 @@
 //! stamp. A stage runs an epoch only after the frontier of its control input has passed it, so no such change can
 //! still be on its way. History is folded away once the last stage has finished an epoch.
 
+mod by_instance;
 mod ordered;
 mod timeline;
 
@@ -102,8 +103,7 @@ impl Variable {
         let (rows, default) = (0..batch.len(), self.timelines.of_default());
         if let (Each::Rows(instances), None, 0, false) = (&batch.instances, keys, self.candidates, self.is_uniform()) {
             // Finding all the rules before reading any lets their cache misses overlap.
-            let own: Vec<_> =
-                instances.iter().map(|&instance| self.timelines.of(&Scope { instance, key: None })).collect();
+            let own: Vec<_> = instances.iter().map(|&instance| self.timelines.of_instance(instance)).collect();
             let read = |(row, own): (usize, Timeline<'_>)| {
                 let stamp = batch.stamp(row);
                 own.at(stamp).or_else(|| default.at(stamp)).cloned().unwrap_or_default()
@@ -246,7 +246,10 @@ impl Control {
     /// Starts from saved values.
     pub(crate) fn restore(&mut self, settings: &[Setting]) {
         for Setting { variable, scope, value } in settings {
-            self.variables.entry(variable.clone()).or_default().timelines.settle(scope, value.clone());
+            match self.variables.get_mut(variable) {
+                Some(known) => known.timelines.settle(scope, value.clone()),
+                None => self.variables.entry(variable.clone()).or_default().timelines.settle(scope, value.clone()),
+            }
         }
     }
 

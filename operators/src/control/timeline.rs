@@ -6,6 +6,7 @@
 use hashbrown::HashMap;
 
 use super::Scope;
+use super::by_instance::ByInstance;
 use super::ordered::Ordered;
 use crate::data::{Stamp, StampRef, Value};
 
@@ -52,7 +53,7 @@ impl<'a> Timeline<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Timelines {
     default: (Option<Value>, Pending),
-    of_instances: HashMap<u32, Value>,
+    of_instances: ByInstance,
     of_keys: HashMap<Scope, Value>,
     /// Only scopes that have pending changes are here.
     pending: HashMap<Scope, Pending>,
@@ -72,17 +73,24 @@ impl Timelines {
 
     #[inline]
     pub fn of(&self, scope: &Scope) -> Timeline<'_> {
-        let settled = match scope {
-            Scope { instance: 0, key: None } => return self.of_default(),
-            Scope { instance, key: None } => self.of_instances.get(instance),
-            _ => self.of_keys.get(scope),
-        };
-        Timeline { settled, pending: self.pending.get(scope) }
+        match scope.key {
+            None => self.of_instance(scope.instance),
+            Some(_) => Timeline { settled: self.of_keys.get(scope), pending: self.pending.get(scope) },
+        }
+    }
+
+    #[inline(always)]
+    pub fn of_instance(&self, instance: u32) -> Timeline<'_> {
+        if instance == 0 {
+            return self.of_default();
+        }
+        let pending = (!self.pending.is_empty()).then(|| self.pending.get(&Scope { instance, key: None })).flatten();
+        Timeline { settled: self.of_instances.get(instance), pending }
     }
 
     /// The scopes other than the default that have any value, in no particular order.
     pub fn scopes(&self) -> impl Iterator<Item = Scope> {
-        let of_instances = self.of_instances.keys().map(|&instance| Scope { instance, key: None });
+        let of_instances = self.of_instances.instances().map(|instance| Scope { instance, key: None });
         let unsettled = self.pending.keys().filter(|scope| self.of(scope).settled.is_none());
         of_instances.chain(self.of_keys.keys().chain(unsettled).cloned())
     }
@@ -105,8 +113,7 @@ impl Timelines {
     pub fn settle(&mut self, scope: &Scope, value: Option<Value>) {
         match (scope, value) {
             (Scope { instance: 0, key: None }, value) => self.default.0 = value,
-            (Scope { instance, key: None }, Some(value)) => drop(self.of_instances.insert(*instance, value)),
-            (Scope { instance, key: None }, None) => drop(self.of_instances.remove(instance)),
+            (Scope { instance, key: None }, value) => self.of_instances.set(*instance, value),
             (_, Some(value)) => drop(self.of_keys.insert(scope.clone(), value)),
             (_, None) => drop(self.of_keys.remove(scope)),
         }

@@ -50,6 +50,29 @@ impl Strings {
         (u64::from(last.checked_sub(first)?) <= 3 * used).then_some(first as usize..last as usize)
     }
 
+    /// Whether the rows outnumber the bytes of their text, and so must repeat a few words.
+    pub fn is_dictionary(&self) -> bool {
+        self.text.len() < self.spans.len()
+    }
+
+    /// What `of` gives for the string of each row. For a [dictionary](Strings::is_dictionary), it is asked about each
+    /// word about once.
+    #[inline]
+    pub fn by_word(&self, mut of: impl FnMut(&str) -> u32) -> Vec<u32> {
+        // For each start, the end of the last span that had it, and the answer for that span.
+        let mut known = vec![(u32::MAX, 0); self.text.len() + 1];
+        let mut answers = vec![0; self.spans.len()];
+        for (answer, &(start, end)) in answers.iter_mut().zip(self.spans.iter()) {
+            let known = &mut known[start as usize];
+            if known.0 != end {
+                std::hint::cold_path();
+                *known = (end, of(&self.text[start as usize..end as usize]));
+            }
+            *answer = known.1;
+        }
+        answers
+    }
+
     /// The strings in order.
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
@@ -106,8 +129,26 @@ pub enum Cells<'a> {
     Int(&'a [i64]),
     /// Floats.
     Float(&'a [f64]),
+    /// Booleans.
+    Bool(&'a [bool]),
+    /// One value for all rows.
+    Same(Cell<'a>),
     /// Any other column.
     Other(&'a Column),
+}
+
+impl<'a> Cells<'a> {
+    /// The value of a row.
+    #[inline(always)]
+    pub fn cell(self, row: usize) -> Cell<'a> {
+        match self {
+            Cells::Int(items) => Cell::Int(items[row]),
+            Cells::Float(items) => Cell::Float(items[row]),
+            Cells::Bool(items) => Cell::Bool(items[row]),
+            Cells::Same(cell) => cell,
+            Cells::Other(column) => column.cell(row),
+        }
+    }
 }
 
 impl Column {
@@ -116,6 +157,8 @@ impl Column {
         match self {
             Column::Int(items) => Cells::Int(items),
             Column::Float(items) => Cells::Float(items),
+            Column::Bool(items) => Cells::Bool(items),
+            Column::Same(value) => Cells::Same(value.cell()),
             _ => Cells::Other(self),
         }
     }

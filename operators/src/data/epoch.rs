@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, Name, StampRef};
+use super::{Buffer, Name, Places, StampRef};
 
 /// A run of positions, with what is known about them apart from their events.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,7 @@ impl Epoch {
     /// The file and line of the input at a position.
     pub fn origin_of(&self, position: u64) -> Option<(&Name, u64)> {
         self.origins.iter().find_map(|origin| {
-            let row = origin.positions.binary_search(&position).ok()?;
+            let row = origin.numbers.binary_search(&origin.places.number_at(position)?).ok()?;
             Some((&origin.file, origin.lines.get(row)))
         })
     }
@@ -44,8 +44,10 @@ impl Epoch {
 pub struct Origin {
     /// The file, as the user named it.
     pub file: Name,
-    /// The positions, ascending.
-    pub positions: Buffer<u64>,
+    /// The numbers of the inputs, ascending.
+    pub numbers: Buffer<u64>,
+    /// The positions that the numbers stand for.
+    pub places: Places,
     /// The line of each.
     pub lines: Lines,
 }

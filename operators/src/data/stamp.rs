@@ -25,8 +25,16 @@ impl Phase {
 }
 
 /// A sequence of numbers, encoded so that comparing the bytes compares the sequences.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Path(SmallVec<[u8; 24]>);
+
+/// A derived one would go byte by byte.
+impl Clone for Path {
+    #[inline]
+    fn clone(&self) -> Path {
+        Path(SmallVec::from_slice(&self.0))
+    }
+}
 
 /// A number below this is one byte. A larger one is this plus its length less one, then its big-endian bytes.
 const WIDE: u8 = 0xF0;
@@ -34,6 +42,22 @@ const WIDE: u8 = 0xF0;
 const AFTER: u8 = 0xFF;
 /// Only this much of a path breaks ties between deadlines, so that timers that set timers cannot grow it for ever.
 const LONGEST_TIE_BREAK: usize = 128;
+
+/// The most bytes that a number takes.
+const LONGEST_NUMBER: usize = 9;
+
+/// Writes a number at the start of `room`, which has [`LONGEST_NUMBER`] bytes or more, and returns its length.
+#[inline]
+fn write(number: u64, room: &mut [u8]) -> usize {
+    if number < u64::from(WIDE) {
+        room[0] = number as u8;
+        return 1;
+    }
+    let skipped = number.leading_zeros() as usize / 8;
+    room[0] = WIDE + 7 - skipped as u8;
+    room[1..LONGEST_NUMBER].copy_from_slice(&(number << (8 * skipped)).to_be_bytes());
+    LONGEST_NUMBER - skipped
+}
 
 impl Path {
     /// The path of an event or change as it enters.
@@ -43,11 +67,15 @@ impl Path {
 
     /// The path at which a deadline fires: earliest first, then in program order, then in the order of setting.
     pub fn deadline(phase: Phase, time: i64, clause: usize, set_at: &Stamp) -> Path {
-        let mut path = Path::default().with(phase.0);
-        path.0.extend_from_slice(&(time as u64 ^ 1 << 63).to_be_bytes());
-        path.push(clause as u64);
-        path.push(set_at.position);
-        path.0.extend_from_slice(&set_at.path.0[..set_at.path.0.len().min(LONGEST_TIE_BREAK)]);
+        // Room for a time and three numbers. Writing whole words into it is much quicker than appending.
+        let mut bytes = [0; 8 + 3 * LONGEST_NUMBER];
+        let mut len = write(phase.0, &mut bytes);
+        bytes[len..len + 8].copy_from_slice(&(time as u64 ^ 1 << 63).to_be_bytes());
+        len += 8;
+        len += write(clause as u64, &mut bytes[len..]);
+        len += write(set_at.position, &mut bytes[len..]);
+        let mut path = Path(SmallVec::from_slice(&bytes[..len]));
+        set_at.path.0.iter().take(LONGEST_TIE_BREAK).for_each(|&byte| path.0.push(byte));
         path
     }
 
@@ -62,16 +90,16 @@ impl Path {
         if number < u64::from(WIDE) {
             self.0.push(number as u8);
         } else {
-            let skipped = number.leading_zeros() as usize / 8;
-            self.0.push(WIDE + 7 - skipped as u8);
-            self.0.extend_from_slice(&number.to_be_bytes()[skipped..]);
+            let mut bytes = [0; LONGEST_NUMBER];
+            let len = write(number, &mut bytes);
+            bytes[..len].iter().for_each(|&byte| self.0.push(byte));
         }
     }
 
     /// This path and one more number.
     #[inline]
     pub fn with(&self, number: u64) -> Path {
-        let mut path = self.copy();
+        let mut path = self.clone();
         path.push(number);
         path
     }
@@ -79,7 +107,7 @@ impl Path {
     /// This path followed by another.
     #[inline]
     pub fn join(&self, tail: &Path) -> Path {
-        let mut path = self.copy();
+        let mut path = self.clone();
         path.0.extend_from_slice(&tail.0);
         path
     }
@@ -87,7 +115,7 @@ impl Path {
     /// The path of the `index`th thing emitted here. It follows all that the row itself causes further on.
     #[inline]
     pub fn emission(&self, index: u64) -> Path {
-        let mut path = self.copy();
+        let mut path = self.clone();
         path.0.push(AFTER);
         path.push(index);
         path
@@ -124,11 +152,6 @@ impl Path {
         }
         let [0, ref bytes @ ..] = *self.0 else { return None };
         Some((u64::from_be_bytes(*bytes.first_chunk()?) ^ 1 << 63) as i64)
-    }
-
-    #[inline]
-    fn copy(&self) -> Path {
-        Path(SmallVec::from_slice(&self.0))
     }
 }
 
@@ -167,7 +190,7 @@ impl StampRef<'_> {
     /// Copies the stamp.
     #[inline]
     pub fn to_stamp(self) -> Stamp {
-        Stamp { position: self.position, path: self.path.copy() }
+        Stamp { position: self.position, path: self.path.clone() }
     }
 }
 

@@ -11,8 +11,8 @@ use super::gate::Gate;
 use super::render::Recipient;
 use super::worker::{Crew, Order};
 use super::{Network, Pending, Pool, Snapshot};
-use crate::control::Change;
-use crate::data::{Batch, Epoch, Name};
+use crate::control::{Change, Setting};
+use crate::data::{Batch, Epoch, Name, Places};
 use crate::plan::Graph;
 
 /// The engine has stopped for good, and why.
@@ -51,26 +51,48 @@ impl Default for Settings {
     }
 }
 
+/// Events of one stream, on their way in.
+#[derive(Debug)]
+pub struct Entering {
+    /// The [entry node](Graph::entries) of the stream.
+    pub node: usize,
+    /// The events, with numbers in place of positions.
+    pub batch: Batch,
+    /// The positions that the numbers stand for.
+    pub places: Places,
+    /// The [worker](Pool::current_worker) that made the batch, if one did. It has it in its cache, so it takes it.
+    pub maker: Option<usize>,
+}
+
+impl Entering {
+    /// Events that have their positions already.
+    pub fn new(node: usize, batch: Batch) -> Entering {
+        Entering { node, batch, places: Places::default(), maker: None }
+    }
+}
+
 /// The input of one epoch.
 #[derive(Debug, Default)]
 pub struct Input {
     /// The epoch. It starts where the last one ended, or later.
     pub epoch: Epoch,
-    /// Events, each batch with the [entry node](Graph::entries) of its stream.
-    pub events: Vec<(usize, Batch)>,
+    /// The events.
+    pub events: Vec<Entering>,
     /// More events, which in a cluster only this process has. All processes are given the same `events` and `changes`.
-    pub own_events: Vec<(usize, Batch)>,
+    pub own_events: Vec<Entering>,
     /// Changes from outside.
     pub changes: Vec<Change>,
 }
 
 /// A graph, and the state that it starts from.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Rendering {
     /// The graph. Nodes that [continue](crate::plan::Node::continues) keep their operators.
     pub graph: Arc<Graph>,
     /// The state for the other nodes, and values for variables.
     pub snapshot: Snapshot,
+    /// More values for variables, which are set after those, list by list.
+    pub settings: Vec<Vec<Setting>>,
     /// The variables that lose their values. A name that ends in a dot stands for all that start with it.
     pub forgotten: Vec<Name>,
 }
@@ -191,9 +213,10 @@ impl Engine {
         }
         events.extend(own_events);
         let taker = self.submitted / self.processes % self.orders.len();
-        self.tell(|worker| match worker == taker {
-            true => Order::Epoch(flight.clone(), std::mem::take(&mut events), std::mem::take(&mut changes)),
-            false => Order::Epoch(flight.clone(), Vec::new(), Vec::new()),
+        self.tell(|worker| {
+            let is_its = |part: &mut Entering| part.maker.map_or(taker, |maker| maker % self.orders.len()) == worker;
+            let changes = if worker == taker { std::mem::take(&mut changes) } else { Vec::new() };
+            Order::Epoch(flight.clone(), events.extract_if(.., is_its).collect(), changes)
         });
         Ok(())
     }

@@ -23,7 +23,7 @@ mod speculate;
 mod worker;
 
 pub use cycle::MOST_CYCLE_DEPTH;
-pub use engine::{Engine, Failed, Input, Rendering, Settings};
+pub use engine::{Engine, Entering, Failed, Input, Rendering, Settings};
 pub use flight::{Delivery, Save};
 pub use network::Network;
 pub use pool::{Pending, Pool};

@@ -1,5 +1,6 @@
 //! Jobs, such as decoding a chunk of a file, that the workers take on between steps of the dataflow.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::Thread;
 
@@ -8,6 +9,11 @@ use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use super::Failed;
 
 pub(super) type Job = Box<dyn FnOnce() + Send>;
+
+thread_local! {
+    /// On a worker's thread, its index within the process.
+    pub(super) static WORKER: Cell<Option<usize>> = const { Cell::new(None) };
+}
 
 /// A handle for giving jobs to the workers. Whichever is free first takes the next one.
 #[derive(Clone)]
@@ -27,6 +33,11 @@ impl Pool {
         _ = self.jobs.send(Box::new(move || _ = result.send(job())));
         self.threads.iter().for_each(Thread::unpark);
         Pending(pending)
+    }
+
+    /// Within a job, the worker of this process that runs it.
+    pub fn current_worker() -> Option<usize> {
+        WORKER.get()
     }
 
     /// The number of workers in this process.

@@ -24,6 +24,9 @@ pub(super) fn divide(batch: Batch, route: &Route, peers: usize) -> Vec<(usize, B
         (_, &Each::Same(instance), Column::Same(key)) => {
             return vec![(worker_of_key(route, instance, key.cell(), peers), batch)];
         }
+        (_, &Each::Same(instance), Column::Str(keys)) if keys.is_dictionary() => {
+            keys.by_word(|key| worker_of_key(route, instance, Cell::Str(key), peers) as u32)
+        }
         (Route::ByKey, &Each::Same(instance), Column::Str(keys)) => {
             keys.key_hashes(instance).map(|hash| owner(hash, peers) as u32).collect()
         }

@@ -86,7 +86,7 @@ impl Site {
     }
 
     /// Changes to another graph.
-    pub fn load(&mut self, Rendering { graph, snapshot, forgotten }: &Rendering) -> Result<(), Failed> {
+    pub fn load(&mut self, Rendering { graph, snapshot, settings, forgotten }: &Rendering) -> Result<(), Failed> {
         let identity = |node: &Node| Arc::as_ptr(&node.clause).cast::<()>();
         let operators = self.graph.nodes.iter().zip(std::mem::take(&mut self.operators));
         let mut old: HashMap<_, _> =
@@ -102,7 +102,7 @@ impl Site {
         }
         drop(old);
         self.control.forget(forgotten);
-        self.control.restore(&snapshot.settings);
+        [&snapshot.settings].into_iter().chain(settings).for_each(|settings| self.control.restore(settings));
         self.control.vary(graph.candidates.count, &graph.candidates.variables);
         self.always = vec![Vec::new(); graph.stages];
         for (index, unit) in graph.units.iter().enumerate() {

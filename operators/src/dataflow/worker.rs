@@ -11,10 +11,10 @@ use timely::worker::Worker;
 
 use super::flight::{Content, Flight, Parcel};
 use super::gate::Gate;
-use super::pool::Job;
+use super::pool::{Job, WORKER};
 use super::render::{Inputs, Recipient, Shared, render};
 use super::site::Site;
-use super::{Failed, Rendering};
+use super::{Entering, Failed, Rendering};
 use crate::control::Change;
 use crate::data::Batch;
 use crate::operator::panic_message;
@@ -23,8 +23,8 @@ use crate::operator::panic_message;
 pub(super) enum Order {
     /// Finish what is in flight, and go on with another graph.
     Render(Arc<Rendering>),
-    /// Run an epoch, with these events for entry nodes and these changes.
-    Epoch(Arc<Flight>, Vec<(usize, Batch)>, Vec<Change>),
+    /// Run an epoch, with these events and these changes.
+    Epoch(Arc<Flight>, Vec<Entering>, Vec<Change>),
 }
 
 /// All that a worker thread starts with.
@@ -62,6 +62,7 @@ impl Crew {
         };
         // Without a timer, timely takes a worker to be busy always, and never parks it.
         let mut worker = Worker::new(Default::default(), allocator, Some(std::time::Instant::now()));
+        WORKER.set(Some(worker.index() % local_workers));
         let site = Rc::new(RefCell::new(Site::new(worker.index(), worker.peers(), local_workers)));
         let shared = Shared { site, recipient: Rc::new(RefCell::new(recipient)), gate };
         let mut inputs = None;
@@ -98,10 +99,14 @@ impl Crew {
     }
 }
 
-fn feed(inputs: &mut Inputs, worker: usize, flight: Arc<Flight>, events: Vec<(usize, Batch)>, changes: Vec<Change>) {
+fn feed(inputs: &mut Inputs, worker: usize, flight: Arc<Flight>, events: Vec<Entering>, changes: Vec<Change>) {
     let positions = flight.epoch.positions.clone();
     inputs.parcels.advance_to(positions.start);
-    let contents = events.into_iter().map(|(node, batch)| Content::Rows { node, port: 0, batch });
+    let contents = events.into_iter().map(|Entering { node, batch, places, .. }| Content::Rows {
+        node,
+        port: 0,
+        batch: Batch { positions: places.positions(&batch.positions), ..batch },
+    });
     inputs
         .parcels
         .send_batch(&mut contents.chain([Content::Flight(flight)]).map(|content| Parcel { worker, content }).collect());

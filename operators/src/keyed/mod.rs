@@ -6,6 +6,7 @@
 
 mod activation;
 mod emitted;
+mod machine;
 mod output;
 mod parameters;
 mod run;
@@ -19,10 +20,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use activation::Activation;
+pub use machine::States;
 pub use run::Keyed;
-pub use table::States;
 
-use crate::data::{Batch, Cells, Column, ColumnBuilder, Name, Stamp, StampRef};
+use crate::data::{Batch, Cells, Column, Name, Stamp, StampRef};
 use crate::expr::Expr;
 use crate::operator::Context;
 
@@ -37,9 +38,9 @@ pub trait Logic: 'static {
     /// Handles a row.
     fn row(&mut self, state: &mut Self::State, activation: &mut Activation<'_>);
 
-    /// A quicker way for logic without deadlines and parameters, which passes each row on with one result. It handles
-    /// as many of a batch's first rows as it likes and returns their results; [`Logic::row`] gets the others.
-    fn leading_rows(&mut self, _arguments: &[Column], _states: States<'_, Self::State>) -> Option<ColumnBuilder> {
+    /// A quicker way for rows that are passed on, read no parameter and move no deadline. It handles as many of a
+    /// batch's first rows as it likes; [`Logic::row`] gets the others.
+    fn leading_rows(&mut self, _arguments: &[Column], _states: States<'_, Self::State>) -> Option<Leading> {
         None
     }
 
@@ -90,6 +91,14 @@ pub trait Logic: 'static {
     fn decode(&self, _version: u32, bytes: &[u8]) -> Result<Self::State, String> {
         postcard::from_bytes(bytes).map_err(|error| error.to_string())
     }
+}
+
+/// What [`Logic::leading_rows`] has made of the first rows of a batch.
+pub struct Leading {
+    /// How many they are.
+    pub rows: usize,
+    /// A column for each of [`Setup::results`].
+    pub results: Vec<Column>,
 }
 
 /// Rows of the first port, with no deadline or change among them.

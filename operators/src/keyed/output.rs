@@ -3,9 +3,10 @@
 use std::borrow::Borrow;
 use std::iter::repeat_n;
 
+use super::Leading;
 use super::emitted::Emitted;
 use crate::control::Change;
-use crate::data::{Batch, ColumnBuilder, Each, Name, Path, Rejection, Row, Stamp, Value};
+use crate::data::{Batch, Column, ColumnBuilder, Each, Name, Path, Rejection, Row, Stamp, Value};
 use crate::operator::{Context, Effects};
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub(super) struct Output {
     /// The rows of the first input that were passed on, and their results.
     passed: Vec<u32>,
     results: Vec<ColumnBuilder>,
+    /// The results, in place of those two, if all the rows were passed on at once.
+    all_passed: Option<Vec<Column>>,
     /// The rows that were made anew.
     emitted: Emitted,
     positions: Vec<u64>,
@@ -30,8 +33,7 @@ impl Output {
     /// An output with these results, for about `rows` rows of input.
     pub fn new(names: &[Name], rows: usize) -> Output {
         let results = names.iter().map(|_| ColumnBuilder::with_capacity(rows)).collect();
-        let passed = Vec::with_capacity(if names.is_empty() { 0 } else { rows });
-        Output { names: names.to_vec(), results, passed, ..Output::default() }
+        Output { names: names.to_vec(), results, ..Output::default() }
     }
 
     #[inline]
@@ -41,11 +43,13 @@ impl Output {
         self.results.iter_mut().for_each(|column| column.push_value(results.next().unwrap_or_default()));
     }
 
-    /// Passes on the first rows, one for each item of the only result, and says how many they are.
-    pub fn pass_leading(&mut self, result: ColumnBuilder) -> usize {
-        self.passed.extend(0..result.len() as u32);
-        self.results = vec![result];
-        self.passed.len()
+    /// Passes on the first of `all` rows.
+    pub fn pass_leading(&mut self, Leading { rows, results }: Leading, all: usize) {
+        if rows == all {
+            return self.all_passed = Some(results);
+        }
+        self.passed.extend(0..rows as u32);
+        self.results.iter_mut().zip(&results).for_each(|(builder, column)| builder.extend(column, rows));
     }
 
     /// Adds rows that have one stamp, each with the `added` fields.
@@ -72,10 +76,14 @@ impl Output {
     pub fn finish(self, first: Option<Batch>, context: &Context<'_>, effects: &mut Effects) {
         effects.rejections.extend(self.rejections);
         effects.changes.extend(self.changes);
-        if let Some(mut batch) = first.filter(|_| !self.passed.is_empty()) {
+        if let Some(mut batch) = first.filter(|_| !self.passed.is_empty() || self.all_passed.is_some()) {
             batch.prune(&context.node.needs_after);
-            let mut batch = Batch { grouped: Each::Same(false), ..batch.keep(&self.passed) };
-            self.names.iter().zip(self.results).for_each(|(name, column)| batch.set(name, column.finish()));
+            let (batch, results) = match self.all_passed {
+                Some(results) => (batch, results),
+                None => (batch.keep(&self.passed), self.results.into_iter().map(ColumnBuilder::finish).collect()),
+            };
+            let mut batch = Batch { grouped: Each::Same(false), ..batch };
+            self.names.iter().zip(results).for_each(|(name, column)| batch.set(name, column));
             effects.emit(batch);
         }
         if !self.positions.is_empty() {

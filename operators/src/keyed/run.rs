@@ -5,22 +5,23 @@ use std::collections::BTreeSet;
 use hashbrown::HashSet;
 
 use super::activation::{Activation, Arrival};
+use super::machine::{self, Call, Machine};
 use super::output::Output;
 use super::parameters::{Parameters, changed_scopes, next_change};
-use super::table::Table;
+use super::table::{CACHED_KEYS, Table};
 use super::timers::Timers;
 use super::{Logic, Quiet, Setup};
-use crate::data::{Batch, Cell, Cells, Column, Each, Path, Row, Stamp, StampRef, Value};
+use crate::data::{Batch, Cell, Cells, Column, Each, Path, Row, Stamp, StampRef};
 use crate::dataflow::{SavedKey, SavedState, worker_of_key};
 use crate::operator::{Context, Effects, Operator};
 use crate::plan::Placement;
 
 /// Runs a [`Logic`] on one worker.
-pub struct Keyed<L: Logic> {
-    logic: L,
+pub struct Keyed {
+    machine: Box<dyn Machine>,
     setup: Setup,
     parameters: Parameters,
-    table: Table<L::State>,
+    table: Table,
     timers: Timers,
     /// The first position of the epoch being run.
     epoch: Option<u64>,
@@ -47,13 +48,16 @@ enum Event {
     Timer,
 }
 
-impl<L: Logic> Keyed<L> {
+impl Keyed {
     /// The operator for `logic`.
-    pub fn start(logic: L) -> Box<dyn Operator> {
-        let setup = logic.setup();
+    pub fn start(logic: impl Logic) -> Box<dyn Operator> {
+        Keyed::boxed(logic.setup(), machine::of(logic))
+    }
+
+    fn boxed(setup: Setup, machine: Box<dyn Machine>) -> Box<dyn Operator> {
         Box::new(Keyed {
             parameters: Parameters::new(setup.parameters.clone()),
-            logic,
+            machine,
             setup,
             table: Table::default(),
             timers: Timers::default(),
@@ -62,6 +66,23 @@ impl<L: Logic> Keyed<L> {
             rearmed: false,
             leads: false,
         })
+    }
+
+    /// The slot of a key, which is made if there is none.
+    fn find(&mut self, instance: u32, key: Cell<'_>) -> u32 {
+        let slot = self.table.find(instance, key);
+        self.machine.grow(self.table.slots.len());
+        slot
+    }
+
+    /// The slot of each row.
+    fn slots_of(&mut self, batch: &Batch) -> Vec<u32> {
+        let slots = self.table.slots_of(batch);
+        self.machine.grow(self.table.slots.len());
+        if self.table.len() >= CACHED_KEYS {
+            self.machine.fetch(&slots);
+        }
+        slots
     }
 
     fn next_event(&mut self, context: &Context<'_>) -> Option<(Stamp, Event)> {
@@ -101,7 +122,7 @@ impl<L: Logic> Keyed<L> {
         if self.setup.starts_itself
             && worker_of_key(&context.node.route, 0, Cell::Null, context.peers) == context.worker
         {
-            self.table.find(0, Cell::Null);
+            self.find(0, Cell::Null);
         }
         self.timers = Timers::default();
         self.leads = context.worker == 0;
@@ -110,16 +131,18 @@ impl<L: Logic> Keyed<L> {
             let variables = self.parameters.variables.iter().map(|name| context.control.variable(name));
             let scopes = variables.flat_map(|variable| variable.scopes_at(stamp.borrow()));
             let instances: BTreeSet<_> = scopes.map(|(scope, _)| scope.instance).chain([0]).collect();
-            instances.into_iter().for_each(|instance| self.logic.observe(instance, stamp.borrow(), context));
+            instances.into_iter().for_each(|instance| self.machine.observe(instance, stamp.borrow(), context));
         }
         for slot in 0..self.table.slots.len() {
             self.table.slots[slot].armed = None;
             if self.table.slots[slot].occupied {
-                self.activate(slot as u32, stamp.borrow(), None, pass, |logic, state, activation| {
-                    if retunes {
-                        logic.retune(state, activation);
-                    }
-                });
+                self.activate(
+                    slot as u32,
+                    stamp.borrow(),
+                    None,
+                    pass,
+                    if retunes { Call::Retune } else { Call::Nothing },
+                );
             }
         }
     }
@@ -140,7 +163,7 @@ impl<L: Logic> Keyed<L> {
             retuned.extend(self.parameters.variables.iter().flat_map(|variable| instances(variable)));
         }
         self.parameters.invalidate();
-        retuned.iter().rev().for_each(|&instance| self.logic.observe(instance, stamp.borrow(), context));
+        retuned.iter().rev().for_each(|&instance| self.machine.observe(instance, stamp.borrow(), context));
         let everyone = retuned.contains(&0);
         let visited = match (stopped.is_empty(), retuned.is_empty()) {
             (true, true) => Some(Vec::new()),
@@ -150,14 +173,12 @@ impl<L: Logic> Keyed<L> {
         for index in visited.unwrap_or_else(|| (0..self.table.slots.len() as u32).collect()) {
             let slot = &mut self.table.slots[index as usize];
             if slot.occupied && stopped.contains(&slot.instance) {
-                (slot.state, slot.armed) = Default::default();
+                slot.armed = None;
+                self.machine.reset(index);
                 self.table.activate(index);
-            } else if slot.occupied
-                && (everyone || retuned.contains(&slot.instance))
-                && !self.logic.is_fresh(&slot.state)
-            {
+            } else if slot.occupied && (everyone || retuned.contains(&slot.instance)) && !self.machine.is_fresh(index) {
                 self.table.activate(index);
-                self.activate(index, stamp.borrow(), None, pass, L::retune);
+                self.activate(index, stamp.borrow(), None, pass, Call::Retune);
             }
         }
         self.seen = stamp;
@@ -169,14 +190,10 @@ impl<L: Logic> Keyed<L> {
         if !self.parameters.by_own_key || has_instances {
             return None;
         }
-        let mut slots = Vec::new();
-        for scope in self.parameters.variables.iter().flat_map(|name| changed_scopes(name, &self.seen, stamp, context))
-        {
-            let text = scope.key.as_ref()?;
-            let keys = [Cell::Str(text)].into_iter().chain(text.parse().map(Cell::Int));
-            slots.extend(keys.map(|key| self.table.find(0, key)));
-        }
-        Some(slots)
+        let scopes = self.parameters.variables.iter().flat_map(|name| changed_scopes(name, &self.seen, stamp, context));
+        let texts = scopes.map(|scope| scope.key.as_ref()).collect::<Option<Vec<_>>>()?;
+        let keys = texts.into_iter().flat_map(|text| [Cell::Str(text)].into_iter().chain(text.parse().map(Cell::Int)));
+        Some(keys.map(|key| self.find(0, key)).collect())
     }
 
     fn fire(&mut self, stamp: &Stamp, pass: &mut Pass<'_>) {
@@ -185,14 +202,10 @@ impl<L: Logic> Keyed<L> {
         if slot.armed.take_if(|(_, id)| *id == entry.id).is_none() {
             return;
         }
-        let deadline = self.logic.deadline(&slot.state, pass.context.epoch.end);
+        let deadline = self.machine.deadline(entry.slot, pass.context.epoch.end);
         let due = deadline.is_some_and(|deadline| deadline.time == entry.time && *deadline.set_at == entry.set_at);
         self.table.activate(entry.slot);
-        self.activate(entry.slot, stamp.borrow(), None, pass, |logic, state, activation| {
-            if due {
-                logic.timer(state, activation);
-            }
-        });
+        self.activate(entry.slot, stamp.borrow(), None, pass, if due { Call::Timer } else { Call::Nothing });
     }
 
     /// Calls the logic for one key, and then sees to that key's deadline.
@@ -203,7 +216,7 @@ impl<L: Logic> Keyed<L> {
         stamp: StampRef<'_>,
         arrival: Option<Arrival<'_>>,
         pass: &mut Pass<'_>,
-        call: impl FnOnce(&mut L, &mut L::State, &mut Activation<'_>),
+        call: Call,
     ) {
         let slot = &mut self.table.slots[index as usize];
         if let Some(arrival) = arrival {
@@ -222,8 +235,7 @@ impl<L: Logic> Keyed<L> {
             output: &mut pass.output,
             emissions: 0,
         };
-        call(&mut self.logic, &mut slot.state, &mut activation);
-        if let Some(deadline) = self.logic.deadline(&slot.state, pass.context.epoch.end)
+        if let Some(deadline) = self.machine.call(call, index, &mut activation)
             && slot.armed.is_none_or(|(time, _)| deadline.time < time)
         {
             slot.armed = self.timers.arm(index, deadline, stamp, pass.context);
@@ -251,12 +263,13 @@ impl<L: Logic> Keyed<L> {
             return;
         };
         let mut next = self.catch_up(first, pass);
-        let slots: Vec<_> = inputs.iter().map(|batch| self.table.slots_of(batch)).collect();
+        let slots: Vec<_> = inputs.iter().map(|batch| self.slots_of(batch)).collect();
         let mut handled = 0;
         if let ([arguments], [slots], None) = (arguments, &slots[..], &next)
-            && let Some(result) = self.logic.leading_rows(arguments, self.table.states(slots))
+            && let Some(leading) = self.machine.leading_rows(arguments, slots)
         {
-            handled = pass.output.pass_leading(result);
+            handled = leading.rows;
+            pass.output.pass_leading(leading, slots.len());
         }
         let clock = pass.context.clock;
         if pass.context.node.clause.needs_clock() {
@@ -278,11 +291,11 @@ impl<L: Logic> Keyed<L> {
                 }
                 if let Some(arguments) = &cells {
                     let quiet = Quiet { rows: index..calm, arguments, latest: clock.at(positions[calm - 1]) };
-                    index += self.logic.quiet_rows(quiet, self.table.states(slots));
+                    index += self.machine.quiet_rows(quiet, slots);
                 }
                 if index < calm {
                     let arrival = Some(Arrival { port, batch, arguments, index });
-                    self.activate(slots[index], batch.stamp(index), arrival, pass, L::row);
+                    self.activate(slots[index], batch.stamp(index), arrival, pass, Call::Row);
                     index += 1;
                 }
             }
@@ -304,7 +317,7 @@ fn interleave(batches: &[Batch]) -> impl Iterator<Item = (usize, std::ops::Range
     })
 }
 
-impl<L: Logic> Operator for Keyed<L> {
+impl Operator for Keyed {
     fn run(&mut self, arrived: Vec<(usize, Batch)>, context: &Context<'_>, effects: &mut Effects) {
         let mut ports = vec![Vec::new(); if arrived.is_empty() { 0 } else { context.node.needs.len() }];
         for (port, mut batch) in arrived {
@@ -319,11 +332,7 @@ impl<L: Logic> Operator for Keyed<L> {
         let mut pass = Pass { context, inputs: &inputs, output };
         self.handle_rows(&arguments, &mut pass);
         self.catch_up(context.until, &mut pass);
-        self.table.sweep(|state| {
-            self.logic.settle(state, &inputs);
-            !self.logic.is_fresh(state)
-        });
-        self.logic.settled();
+        self.table.sweep(|active| self.machine.settle(active, &inputs));
         let slots = &self.table.slots;
         self.timers
             .tidy(self.table.len(), |entry| slots[entry.slot as usize].armed.is_some_and(|(_, id)| id == entry.id));
@@ -339,22 +348,21 @@ impl<L: Logic> Operator for Keyed<L> {
     }
 
     fn save(&self, saved: &mut SavedState) -> Result<(), String> {
-        if let Some(shared) = self.logic.save_shared().filter(|_| self.leads) {
-            saved.push(SavedState::SHARED, &Value::Null, &shared)?;
+        if self.leads {
+            self.machine.save_shared(saved)?;
         }
-        let mut occupied = self.table.slots.iter().filter(|slot| slot.occupied);
-        occupied.try_for_each(|slot| saved.push(slot.instance, &slot.key, &(&slot.scope, &slot.state)))
+        let mut occupied = self.table.slots.iter().enumerate().filter(|(_, slot)| slot.occupied);
+        occupied.try_for_each(|(index, slot)| self.machine.save(index, slot, saved))
     }
 
     fn restore(&mut self, version: u32, saved: SavedKey<'_>) -> Result<(), String> {
         if saved.instance == SavedState::SHARED {
-            return self.logic.restore_shared(saved.bytes);
+            return self.machine.restore_shared(saved.bytes);
         }
         let (scope, state): (Option<Box<Row>>, _) =
             postcard::take_from_bytes(saved.bytes).map_err(|e| e.to_string())?;
-        let state = self.logic.decode(version, state)?;
-        let slot = self.table.find(saved.instance, saved.key.cell()) as usize;
-        (self.table.slots[slot].scope, self.table.slots[slot].state) = (scope, state);
-        Ok(())
+        let slot = self.find(saved.instance, saved.key.cell());
+        self.table.slots[slot as usize].scope = scope;
+        self.machine.restore(slot, version, state)
     }
 }

@@ -1,4 +1,4 @@
-//! The states of one operator on one worker, found by instance and key.
+//! The keys of one operator on one worker. Each instance and key has a slot, under which its state is kept.
 
 use hashbrown::HashTable;
 
@@ -7,16 +7,15 @@ use super::timers::Armed;
 use crate::data::{Batch, Cell, Column, Each, Packed, Row, Strings, Value, key_hash, rows_where};
 
 /// A table with fewer keys than this is taken to fit in the cache.
-const CACHED_KEYS: usize = 16_384;
+pub(super) const CACHED_KEYS: usize = 16_384;
 /// How many slots of a larger one are fetched at a time.
 const FETCHED_TOGETHER: usize = 64;
 
-/// The state of one key, and what the facility keeps beside it.
+/// A key, and what the facility keeps beside its state.
 #[derive(Default)]
-pub(super) struct Slot<S> {
+pub(super) struct Slot {
     pub instance: u32,
     pub key: Value,
-    pub state: S,
     pub armed: Armed,
     /// The fields that the parameters read, from the key's latest row.
     pub scope: Option<Box<Row>>,
@@ -24,11 +23,11 @@ pub(super) struct Slot<S> {
 }
 
 #[derive(Default)]
-pub(super) struct Table<S> {
+pub(super) struct Table {
     /// Each slot with its [`tag`], so that growing the index visits no slot.
     index: HashTable<(u32, u32)>,
     shortcut: Shortcut,
-    pub slots: Vec<Slot<S>>,
+    pub slots: Vec<Slot>,
     vacant: Vec<u32>,
     /// The slots that were used since the last sweep.
     active: Vec<u32>,
@@ -36,29 +35,10 @@ pub(super) struct Table<S> {
     is_active: Vec<bool>,
 }
 
-/// The state for each row of a batch.
-pub struct States<'a, S> {
-    all: &'a mut [Slot<S>],
-    slots: &'a [u32],
-}
-
-impl<S> States<'_, S> {
-    /// The state of a row's key.
-    #[inline(always)]
-    pub fn of(&mut self, row: usize) -> &mut S {
-        &mut self.all[self.slots[row] as usize].state
-    }
-}
-
-impl<S: Default> Table<S> {
+impl Table {
     /// The number of keys.
     pub fn len(&self) -> usize {
         self.index.len()
-    }
-
-    /// The states of rows that have these `slots`.
-    pub fn states<'a>(&'a mut self, slots: &'a [u32]) -> States<'a, S> {
-        States { all: &mut self.slots, slots }
     }
 
     /// The slot of each row. Finding them all before any logic runs lets the cache misses overlap.
@@ -66,6 +46,9 @@ impl<S: Default> Table<S> {
         match (&batch.instances, &batch.keys) {
             _ if batch.is_empty() => Vec::new(),
             (&Each::Same(instance), Column::Same(key)) => vec![self.find(instance, key.cell()); batch.len()],
+            (&Each::Same(instance), Column::Str(keys)) if keys.is_dictionary() => {
+                keys.by_word(|key| self.find(instance, Cell::Str(key)))
+            }
             (&Each::Same(instance), Column::Str(keys)) if self.shortcut.serves(instance, self.index.len()) => {
                 self.find_short(instance, keys)
             }
@@ -102,7 +85,7 @@ impl<S: Default> Table<S> {
             *slot = self.index.find(spread(tag(hash)), |_| true).map_or(0, |&(slot, _)| slot);
         }
         for slot in likely.map(|slot| &self.slots[slot as usize]) {
-            std::hint::black_box((slot.occupied, slot.key.is_null(), slot.armed.is_some(), slot.scope.is_some()));
+            std::hint::black_box((slot.occupied, slot.key.is_null(), slot.armed.is_some()));
         }
     }
 
@@ -121,15 +104,14 @@ impl<S: Default> Table<S> {
             slots[row as usize] = slot;
             Packed::new(key).into_iter().for_each(|packed| self.shortcut.insert(packed, slot));
         }
-        // Writing every slot and moving on only after a new one leaves no branch to mispredict.
-        let mut count = self.active.len();
-        self.active.resize(self.slots.len().min(count + slots.len()) + 1, 0);
-        let (active, is_active) = (&mut self.active[..], &mut self.is_active[..]);
-        for &slot in &slots {
-            active[count] = slot;
-            count += usize::from(!std::mem::replace(&mut is_active[slot as usize], true));
+        if self.slots.len() < slots.len() {
+            // Marking and then listing has no branch that depends on a row.
+            let is_active = &mut self.is_active[..];
+            slots.iter().for_each(|&slot| is_active[slot as usize] = true);
+            self.active = rows_where(is_active, |is_active| is_active);
+        } else {
+            slots.iter().for_each(|&slot| self.activate(slot));
         }
-        self.active.truncate(count);
         slots
     }
 
@@ -166,20 +148,18 @@ impl<S: Default> Table<S> {
         }
     }
 
-    /// Visits the slots that were used since the last sweep, and frees those that `keep` refuses.
-    pub fn sweep(&mut self, mut keep: impl FnMut(&mut S) -> bool) {
+    /// Shows `choose` the slots that were used since the last sweep, and frees those that it leaves in the list.
+    pub fn sweep(&mut self, choose: impl FnOnce(&mut Vec<u32>)) {
+        self.active.iter().for_each(|&index| self.is_active[index as usize] = false);
+        choose(&mut self.active);
         for index in self.active.drain(..) {
-            let slot = &mut self.slots[index as usize];
-            self.is_active[index as usize] = false;
-            if !keep(&mut slot.state) {
-                let Slot { instance, key, .. } = std::mem::take(slot);
-                let hash = spread(tag(key_hash(instance, key.cell())));
-                if let Ok(entry) = self.index.find_entry(hash, |&(slot, _)| slot == index) {
-                    entry.remove();
-                }
-                key.cell().as_str().into_iter().for_each(|text| self.shortcut.remove(text));
-                self.vacant.push(index);
+            let Slot { instance, key, .. } = std::mem::take(&mut self.slots[index as usize]);
+            let hash = spread(tag(key_hash(instance, key.cell())));
+            if let Ok(entry) = self.index.find_entry(hash, |&(slot, _)| slot == index) {
+                entry.remove();
             }
+            key.cell().as_str().into_iter().for_each(|text| self.shortcut.remove(text));
+            self.vacant.push(index);
         }
     }
 

@@ -3,15 +3,15 @@
 //! The state of a key is the accumulators of its open window. Which window a row is in is an argument, so a change of
 //! length needs nothing of it.
 
-use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::seen::Seen;
 use super::timed::time_of;
 use super::{Operation, late};
 use crate::aggregate::{Accumulator, Aggregator};
-use crate::data::{Cell, Name, Needs, Row, Stamp, Value};
+use crate::data::{Cell, Cells, Name, Needs, Row, Stamp, Value};
 use crate::expr::{Expr, list};
-use crate::keyed::{Activation, Deadline, Setup};
+use crate::keyed::{Activation, Deadline, Quiet, Setup, States};
 
 /// Makes one row of the rows of each window.
 #[derive(Clone, Debug)]
@@ -48,14 +48,45 @@ pub struct Open {
     first_row: Stamp,
     labels: Vec<Value>,
     accumulators: Vec<Accumulator>,
-    /// The values that the aggregates of distinct values have had, each with the index of its aggregate.
-    seen: HashSet<(usize, Value)>,
+    seen: Seen,
+}
+
+impl Open {
+    /// Folds a value that is not null into an aggregate.
+    #[inline(always)]
+    fn add(&mut self, index: usize, distinct: bool, cell: Cell<'_>) {
+        if !distinct || self.seen.insert(index, cell) {
+            self.accumulators[index].add(cell);
+        }
+    }
+}
+
+impl Grouped {
+    /// Its argument as a value and a condition, if it is that value where the condition holds and null elsewhere, and
+    /// the value can be worked out for every row. Apart, neither needs a column of mixed types.
+    pub fn filtered(&self) -> Option<(&Expr, &Expr)> {
+        let Expr::If(parts) = &self.argument else { return None };
+        let [condition, value, Expr::Literal(Value::Null)] = &**parts else { return None };
+        (!value.can_fail()).then_some((value, condition))
+    }
 }
 
 impl Group {
     /// An accumulator for each aggregate.
     pub(super) fn accumulators(&self) -> Vec<Accumulator> {
         self.aggregates.iter().map(|aggregate| aggregate.function.start()).collect()
+    }
+
+    /// Which argument is the condition of an aggregate.
+    pub(super) fn condition(&self, index: usize) -> usize {
+        self.aggregates.len() + 1 + self.labels.len() + index
+    }
+
+    /// The values that the activation's row has for the aggregates, each with its index. Nulls are left out.
+    #[inline(always)]
+    pub(super) fn values<'a>(&self, activation: &Activation<'a>) -> impl Iterator<Item = (usize, Cell<'a>)> {
+        let wanted = (0..self.aggregates.len()).filter(|&index| activation.argument(self.condition(index)).is_true());
+        wanted.map(|index| (index, activation.argument(index))).filter(|(_, cell)| !cell.is_null())
     }
 
     /// The labels of the activation's row.
@@ -84,11 +115,16 @@ impl Operation for Group {
         format!("{} {} until {}", if self.extends { "session" } else { "group" }, list(fields), self.end)
     }
 
-    /// The arguments are those of the aggregates, the end, and the labels.
+    /// The arguments are the values of the aggregates, the end, the labels, and the conditions of the aggregates.
     fn setup(&self) -> Setup {
-        let folded = self.aggregates.iter().map(|aggregate| aggregate.argument.clone());
-        let labels = self.labels.iter().cloned().map(Expr::Field);
-        Setup { arguments: vec![folded.chain([self.end.clone()]).chain(labels).collect()], ..Setup::default() }
+        let always = Expr::Literal(true.into());
+        let parts =
+            self.aggregates.iter().map(|aggregate| aggregate.filtered().unwrap_or((&aggregate.argument, &always)));
+        let (values, conditions): (Vec<_>, Vec<_>) =
+            parts.map(|(value, condition)| (value.clone(), condition.clone())).unzip();
+        let labels = self.labels.iter().cloned().map(Expr::Field).collect();
+        let arguments = [values, vec![self.end.clone()], labels, conditions].concat();
+        Setup { arguments: vec![arguments], has_quiet_rows: true, ..Setup::default() }
     }
 
     fn needs(&self, _after: &Needs) -> Needs {
@@ -103,19 +139,40 @@ impl Operation for Group {
             first_row: activation.stamp().to_stamp(),
             labels: self.labels_of(activation),
             accumulators: self.accumulators(),
-            seen: HashSet::new(),
+            seen: Seen::default(),
         });
         if self.extends {
             open.end = end;
         } else if end != open.end {
             return activation.reject(late(time, end));
         }
-        for (index, (accumulator, aggregate)) in open.accumulators.iter_mut().zip(&self.aggregates).enumerate() {
-            let cell = activation.argument(index);
-            if !aggregate.distinct || !cell.is_null() && open.seen.insert((index, cell.to_value())) {
-                accumulator.add(cell);
+        self.values(activation).for_each(|(index, cell)| open.add(index, self.aggregates[index].distinct, cell));
+    }
+
+    /// It takes one aggregate at a time, so that the cache misses of many rows overlap.
+    fn quiet_rows(&self, quiet: Quiet<'_>, times: Cells<'_>, mut states: States<'_, Option<Open>>) -> usize {
+        let ends = quiet.arguments[self.aggregates.len()];
+        let joins_open_window = |&row: &usize| match (states.of(row), times.cell(row), ends.cell(row)) {
+            (Some(open), Cell::Int(time), Cell::Int(end))
+                if time < open.end && (end == open.end || self.extends && end > open.end) =>
+            {
+                open.end = end;
+                true
+            }
+            _ => false,
+        };
+        let count = quiet.rows.clone().take_while(joins_open_window).count();
+        for (index, aggregate) in self.aggregates.iter().enumerate().filter(|_| count > 0) {
+            let (values, conditions) = (quiet.arguments[index], quiet.arguments[self.condition(index)]);
+            for row in quiet.rows.clone().take(count).filter(|&row| conditions.cell(row).is_true()) {
+                if let (Some(open), cell) = (states.of(row), values.cell(row))
+                    && !cell.is_null()
+                {
+                    open.add(index, aggregate.distinct, cell);
+                }
             }
         }
+        count
     }
 
     #[inline]

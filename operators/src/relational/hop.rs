@@ -68,7 +68,7 @@ impl Operation for Hop {
     fn setup(&self) -> Setup {
         let mut setup = self.group.setup();
         setup.arguments[0].push(self.windows.clone());
-        setup
+        Setup { has_quiet_rows: false, ..setup }
     }
 
     fn needs(&self, _after: &Needs) -> Needs {
@@ -77,9 +77,9 @@ impl Operation for Hop {
 
     #[inline]
     fn row(&self, state: &mut Option<Hops>, time: i64, activation: &mut Activation<'_>) {
-        let (count, labels) = (self.group.aggregates.len(), self.group.labels.len());
+        let count = self.group.aggregates.len();
         let Some(end) = time_of(activation, count) else { return };
-        let Cell::Array(windows @ [_, ..]) = activation.argument(count + labels + 1) else { return };
+        let Cell::Array(windows @ [_, ..]) = activation.argument(self.group.condition(count)) else { return };
         let hops = state.get_or_insert_with(|| Hops {
             first_row: activation.stamp().to_stamp(),
             labels: self.group.labels_of(activation),
@@ -89,8 +89,9 @@ impl Operation for Hop {
         if hops.panes.back().is_none_or(|pane| pane.end <= time) {
             self.open_pane(hops, time, end, windows);
         }
-        let accumulators = hops.panes.back_mut().into_iter().flat_map(|pane| &mut pane.accumulators);
-        accumulators.enumerate().for_each(|(index, accumulator)| accumulator.add(activation.argument(index)));
+        if let Some(pane) = hops.panes.back_mut() {
+            self.group.values(activation).for_each(|(index, cell)| pane.accumulators[index].add(cell));
+        }
     }
 
     #[inline]

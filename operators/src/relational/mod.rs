@@ -20,6 +20,7 @@ mod join;
 mod over;
 mod rank;
 mod reorder;
+mod seen;
 mod sort;
 mod sums;
 mod table;

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::timed::time_of;
-use crate::data::{Name, Needs, Value};
+use crate::data::{Column, Name, Needs, Value};
 use crate::expr::Expr;
-use crate::keyed::{Activation, Keyed, Logic, Setup};
+use crate::keyed::{Activation, Keyed, Leading, Logic, Setup, States};
 use crate::operator::Operator;
 use crate::plan::{Clause, Layout};
 use crate::window::{Grid, length_of};
@@ -116,6 +116,13 @@ impl Logic for Tiler {
             }
         };
         activation.pass(tiles.pane.1.clone());
+    }
+
+    fn leading_rows(&mut self, arguments: &[Column], mut states: States<'_, Option<Tiles>>) -> Option<Leading> {
+        let (Column::Int(times), count) = (&arguments[0], states.first_run()) else { return None };
+        let (pane, bounds) = &states.of(0).as_ref()?.pane;
+        let rows = times[..count].iter().take_while(|time| pane.contains(time)).count();
+        Some(Leading { rows, results: bounds.clone().map(Column::Same).into() })
     }
 
     fn retune(&mut self, state: &mut Option<Tiles>, activation: &mut Activation<'_>) {

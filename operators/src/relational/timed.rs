@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{NO_TIME, late};
 use crate::clause::{Junction, Partition};
-use crate::data::{Name, Needs, Stamp, Value};
+use crate::data::{Cells, Name, Needs, Stamp, Value};
 use crate::expr::{Expr, list};
-use crate::keyed::{Activation, Deadline, Keyed, Logic, Setup};
+use crate::keyed::{Activation, Deadline, Keyed, Logic, Quiet, Setup, States};
 use crate::operator::Operator;
 use crate::plan::{Clause, Flow, Layout};
 
@@ -49,6 +49,11 @@ pub trait Operation: Clone + Debug + Send + Sync + 'static {
 
     /// Handles a row. All that was due up to its `time` has fired.
     fn row(&self, state: &mut Self::State, time: i64, activation: &mut Activation<'_>);
+
+    /// Like [`Logic::quiet_rows`], for rows with these `times`. A row at whose time something is due is not quiet.
+    fn quiet_rows(&self, _rows: Quiet<'_>, _times: Cells<'_>, _states: States<'_, Self::State>) -> usize {
+        0
+    }
 
     /// When it next wants to fire. No two keys give the same stamp.
     fn due<'s>(&self, state: &'s Self::State) -> Option<Deadline<'s>>;
@@ -185,6 +190,11 @@ impl<T: Operation> Logic for OnClock<T> {
         operation.row(state, time, activation);
     }
 
+    fn quiet_rows(&mut self, rows: Quiet<'_>, states: States<'_, T::State>) -> usize {
+        let times = rows.arguments[self.time];
+        self.clause.operation.quiet_rows(rows, times, states)
+    }
+
     #[inline]
     fn deadline<'s>(&self, state: &'s T::State, _end: bool) -> Option<Deadline<'s>> {
         self.clause.operation.due(state)
@@ -250,7 +260,7 @@ impl<T: Operation> Logic for OnRows<T> {
     type State = Keys<T::State>;
 
     fn setup(&self) -> Setup {
-        self.clause.setup()
+        Setup { has_quiet_rows: false, ..self.clause.setup() }
     }
 
     fn row(&mut self, keys: &mut Self::State, activation: &mut Activation<'_>) {

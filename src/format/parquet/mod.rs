@@ -1,7 +1,8 @@
 //! Parquet input, and the Arrow arrays of Parquet output.
 //!
-//! A row group can only be unpacked from its start, and is too large to be one job. So a few groups are unpacked at
-//! once, each on a thread of its own and a bounded number of slices ahead, and the jobs turn those slices into columns.
+//! A row group can only be unpacked from its start. If all are small, each is one job. Otherwise a few groups are
+//! unpacked at once, each on a thread of its own and a bounded number of slices ahead, and the jobs turn those slices
+//! into columns.
 
 mod arrays;
 mod columns;
@@ -14,7 +15,6 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
-use crossbeam_channel::Sender;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
@@ -31,11 +31,13 @@ use super::shared::SharedFile;
 use super::source::Source;
 use super::{BadRow, Chunk, Job, Wanted, invalid};
 
+/// The most bytes in a row group that is one job.
+const WHOLE_BYTES: usize = 5 << 20;
 /// The most rows, and about the most bytes, in a slice.
 const SLICE_ROWS: usize = 32 << 10;
 const SLICE_BYTES: usize = 1 << 20;
 
-/// How many slices of a row group may wait: enough for a whole group of the usual size.
+/// How many slices of a row group may wait.
 const SLICES_AHEAD: usize = 4;
 
 /// The most row groups that are unpacked at once.
@@ -43,6 +45,9 @@ const MOST_GROUPS: usize = 4;
 
 /// So many rows of a row group, or why they cannot be read.
 type Slice = (usize, Result<RecordBatch, ParquetError>);
+
+/// So many rows, and what gives them.
+type Unpacking = (usize, Box<dyn FnOnce() -> Result<RecordBatch, ParquetError> + Send>);
 
 /// An open file, and what to read of it.
 struct Input {
@@ -95,13 +100,25 @@ impl Input {
         let all_rows = self.metadata.metadata().file_metadata().num_rows().max(1) as u128;
         let share = move |rows: u64| (u128::from(size) * u128::from(rows) / all_rows) as u64;
         let mut done = 0;
-        let rows = self.clone().slices().map(move |(count, batch)| {
+        let rows = self.clone().unpackings().map(move |(count, unpack)| {
             let (input, before) = (self.clone(), done);
             done += count as u64;
             let bytes = share(done) - share(before);
-            Box::new(move || Chunk { bytes, ..input.chunk(batch, before + 1, count) }) as Job
+            Box::new(move || Chunk { bytes, ..input.chunk(unpack(), before + 1, count) }) as Job
         });
         std::iter::once(Box::new(|| names) as Job).chain(rows)
+    }
+
+    /// The work for each job, in order.
+    fn unpackings(self: Arc<Self>) -> Box<dyn Iterator<Item = Unpacking> + Send> {
+        let groups = 0..self.metadata.metadata().num_row_groups();
+        if groups.clone().any(|group| self.size(group).1 > WHOLE_BYTES) {
+            return Box::new(self.slices().map(|(count, batch)| (count, Box::new(|| batch) as _)));
+        }
+        Box::new(groups.filter_map(move |group| {
+            let (input, (rows, _)) = (self.clone(), self.size(group));
+            (rows > 0).then(|| (rows, Box::new(move || input.next_batch(&mut None, group, rows)) as _))
+        }))
     }
 
     /// The slices of all row groups, in order.
@@ -109,7 +126,7 @@ impl Input {
         let at_once = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_GROUPS);
         let mut groups = (0..self.metadata.metadata().num_row_groups()).map(move |group| {
             let (input, (sender, slices)) = (self.clone(), crossbeam_channel::bounded(SLICES_AHEAD));
-            std::thread::spawn(move || input.unpack(group, &sender));
+            std::thread::spawn(move || input.unpack(group).try_for_each(|slice| sender.send(slice).ok()));
             slices
         });
         let mut open = VecDeque::new();
@@ -120,26 +137,44 @@ impl Input {
         std::iter::from_fn(next_group).flatten()
     }
 
-    /// Sends the slices of a row group, for as long as they are wanted.
-    fn unpack(&self, group: usize, slices: &Sender<Slice>) {
+    /// The rows of a group, and about how many bytes they take once they are unpacked.
+    fn size(&self, group: usize) -> (usize, usize) {
         let metadata = self.metadata.metadata().row_group(group);
         let leaves = metadata.columns().iter().enumerate().filter(|(leaf, _)| self.mask.leaf_included(*leaf));
         // A value takes at least a word in memory, however well it is packed in the file.
-        let sizes = leaves.map(|(_, leaf)| leaf.uncompressed_size().max(leaf.num_values().saturating_mul(8)).max(0));
-        let bytes = sizes.fold(0, i64::saturating_add) as usize;
-        let mut left = metadata.num_rows().max(0) as usize;
+        let sizes = leaves.map(|(_, leaf)| leaf.uncompressed_size().max(leaf.num_values().saturating_mul(8)));
+        let (rows, bytes) = (metadata.num_rows().max(0), sizes.fold(0, i64::saturating_add));
+        (rows as usize, bytes.max(rows.saturating_mul(8)) as usize)
+    }
+
+    /// The slices of a row group.
+    fn unpack(&self, group: usize) -> impl Iterator<Item = Slice> {
+        let ((mut left, bytes), mut reader) = (self.size(group), None);
         let step = (left / bytes.div_ceil(SLICE_BYTES).max(1)).clamp(1, SLICE_ROWS);
-        let mut reader = None;
-        while left > 0 {
-            // Were this thread to die of a damaged file, the rest of its rows would vanish without a word.
-            let next = AssertUnwindSafe(|| next_batch(reader.get_or_insert_with(|| self.reader(group, step))));
-            let batch = catch_unwind(next).unwrap_or_else(|_| Err(ParquetError::General("it is damaged".into())));
+        std::iter::from_fn(move || {
+            let batch = (left > 0).then(|| self.next_batch(&mut reader, group, step))?;
             let count = if batch.is_ok() { step.min(left) } else { left };
             left -= count;
-            if slices.send((count, batch)).is_err() {
-                return;
-            }
-        }
+            Some((count, batch))
+        })
+    }
+
+    /// The next `rows` of a group, from a `reader` that is made if there is none yet.
+    fn next_batch(
+        &self,
+        reader: &mut Option<ParquetRecordBatchReader>,
+        group: usize,
+        rows: usize,
+    ) -> Result<RecordBatch, ParquetError> {
+        let next = || {
+            let reader = match reader {
+                Some(reader) => reader,
+                None => reader.insert(self.reader(group, rows)?),
+            };
+            Ok(reader.next().ok_or_else(|| ParquetError::EOF("the row group ends early".into()))??)
+        };
+        // The library may panic on a damaged file. That costs the group's rows, with a word, and nothing more.
+        catch_unwind(AssertUnwindSafe(next)).unwrap_or_else(|_| Err(ParquetError::General("it is damaged".into())))
     }
 
     fn reader(&self, group: usize, batch_rows: usize) -> Result<ParquetRecordBatchReader, ParquetError> {
@@ -163,11 +198,6 @@ impl Input {
             }
         }
     }
-}
-
-fn next_batch(reader: &mut Result<ParquetRecordBatchReader, ParquetError>) -> Result<RecordBatch, ParquetError> {
-    let reader = reader.as_mut().map_err(|error| ParquetError::General(error.to_string()))?;
-    Ok(reader.next().ok_or_else(|| ParquetError::EOF("the row group ends early".into()))??)
 }
 
 /// The type in which a column is best read: repetitive text as a dictionary, and INT96 times in a unit that holds them.

@@ -99,7 +99,7 @@ impl Released {
     pub fn play(mut self, runtime: &mut Runtime) -> Result<(), Failed> {
         self.settle();
         let (len, parts) = (self.shared_times.len(), self.shares.into_iter().map(Share::into_part).collect());
-        runtime.stage(Arrivals { len, parts, times: Some(self.shared_times.into()) });
+        runtime.stage(Arrivals { len, parts, times: Some(self.shared_times.into()), in_order: false });
         for (before, step) in self.steps {
             runtime.play_to(before)?;
             match step {
@@ -118,6 +118,6 @@ impl Share {
         batch.positions = numbers.into();
         let origin = part.origin.as_ref().map(|(file, lines)| (file.clone(), lines.take(&rows)));
         let times = if times.is_empty() { part.times.as_ref().map(|own| own.take(&rows)) } else { Some(times.into()) };
-        Part { stream: part.stream.clone(), batch, origin, times, holder: part.holder }
+        Part { stream: part.stream.clone(), batch, origin, times, holder: part.holder, maker: None }
     }
 }

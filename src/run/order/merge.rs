@@ -13,7 +13,7 @@ use crate::runtime::Arrivals;
 pub fn merge(mut runs: Vec<(usize, Run)>) -> Segment {
     if let [(_, Run { times, items: Items::Events(part), .. })] = &mut runs[..] {
         part.batch.positions = Buffer::counting(times.len());
-        let arrivals = Arrivals { times: Some(times.clone()), ..part.clone().into() };
+        let arrivals = Arrivals { times: Some(times.clone()), in_order: true, ..part.clone().into() };
         return Segment { arrivals, entries: Vec::new() };
     }
     let key = |runs: &[(usize, Run)], index: usize, item: usize| {
@@ -55,7 +55,7 @@ pub fn merge(mut runs: Vec<(usize, Run)>) -> Segment {
             segment.arrivals.parts.push(part);
         }
     }
-    (segment.arrivals.len, segment.arrivals.times) = (times.len(), Some(times.into()));
+    segment.arrivals = Arrivals { len: times.len(), times: Some(times.into()), in_order: true, ..segment.arrivals };
     segment
 }
 

@@ -12,7 +12,7 @@ pub use run::{Items, Run};
 pub use sorter::{Lateness, MOST_OUT_OF_PLACE, OutOfPlace, Sorter};
 
 /// How many rows, roughly, are merged at once.
-const MERGE_ROWS: usize = 1 << 16;
+const MERGE_ROWS: usize = 1 << 15;
 
 /// The input that must be read before more can be merged; none when all have ended.
 pub fn next_to_read(sorters: &[Sorter]) -> Option<usize> {

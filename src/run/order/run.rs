@@ -131,6 +131,7 @@ fn with_rows(part: &Part, batch: Batch, lines: impl FnOnce(&Lines) -> Lines) -> 
     Part {
         origin: part.origin.as_ref().map(|(file, all)| (file.clone(), lines(all))),
         holder: part.holder,
+        maker: part.maker,
         ..Part::new(part.stream.clone(), batch)
     }
 }

@@ -191,11 +191,15 @@ impl Binding<'_> {
             replacements.push((written, Typed::new(field(&label), key.ty)));
             labels.push(label);
         }
-        for aggregate in aggregates
-            .iter_mut()
-            .filter(|aggregate| input.timing.is_none() || !matches!(aggregate.argument, Expr::Literal(_)))
-        {
-            aggregate.argument = field(&self.assign("argument", aggregate.argument.clone(), &mut assignments));
+        for aggregate in &mut aggregates {
+            let mut assigned = |value: &Expr| match value {
+                Expr::Literal(_) if input.timing.is_some() => value.clone(),
+                _ => field(&self.assign("argument", value.clone(), &mut assignments)),
+            };
+            aggregate.argument = match aggregate.filtered() {
+                Some((value, condition)) => choose(assigned(condition), assigned(value), NULL),
+                None => assigned(&aggregate.argument),
+            };
         }
         let sole = if let [key] = timed[..] { Some(key) } else { None };
         closings.extend(window.as_ref().map(|window| Closing { timing: window.timing().clone(), end: NULL }));
