@@ -14,6 +14,8 @@ use super::simd::ahead;
 /// How many cells are read at once.
 const GROUP: usize = 64;
 
+/// So many rows stay in the nearest cache from one column to the next.
+const TILE: usize = 4 * GROUP;
 /// The longest text that is read in groups. A copy of a fixed length is a single instruction.
 const LONGEST_WORD: usize = 32;
 
@@ -31,24 +33,34 @@ pub(super) trait Cells: Copy {
     /// Adds a cell of any kind; or gives none if it is invalid.
     fn add(&self, row: u32, column: &mut ColumnBuilder) -> Option<()>;
 
-    /// The column of these rows; none if a cell is invalid.
-    fn column(&self, rows: &[u32]) -> Option<Column> {
-        let mut column = ColumnBuilder::with_capacity(rows.len());
-        let Some((&first, later)) = rows.split_first() else { return Some(column.finish()) };
-        self.add(first, &mut column)?;
-        for rows in later.chunks(GROUP) {
-            let whole = dispatch!(Level::new(), _simd => match &mut column {
+    /// Adds the cells of some rows; or gives none if one is invalid.
+    fn add_all(&self, mut rows: &[u32], column: &mut ColumnBuilder) -> Option<()> {
+        if let (Some(&first), true) = (rows.first(), column.is_empty()) {
+            self.add(first, column)?;
+            rows = &rows[1..];
+        }
+        for rows in rows.chunks(GROUP) {
+            let whole = dispatch!(Level::new(), _simd => match column {
                 ColumnBuilder::Int(items) => numbers::<false, _>(*self, rows, items, |bits| bits as i64),
                 ColumnBuilder::Float(items) => numbers::<true, _>(*self, rows, items, f64::from_bits),
                 ColumnBuilder::Str(text, spans) => words(*self, rows, text, spans),
                 _ => None,
             });
             if whole.is_none() {
-                rows.iter().try_for_each(|&row| self.add(row, &mut column))?;
+                rows.iter().try_for_each(|&row| self.add(row, column))?;
             }
         }
-        Some(column.finish())
+        Some(())
     }
+}
+
+/// A column of these rows for each of `all`; none if a cell is invalid.
+pub(super) fn columns(all: &[impl Cells], rows: &[u32]) -> Option<Vec<Column>> {
+    let mut columns = vec![ColumnBuilder::with_capacity(rows.len()); all.len()];
+    for rows in rows.chunks(TILE) {
+        all.iter().zip(&mut columns).try_for_each(|(cells, column)| cells.add_all(rows, column))?;
+    }
+    Some(columns.into_iter().map(ColumnBuilder::finish).collect())
 }
 
 #[inline(always)]
@@ -63,13 +75,28 @@ fn numbers<const FRACTIONS: bool, T>(
         let Range { start, end } = cells.span(row)?;
         (*text, *len) = (*ahead(bytes, start as usize)?, end.wrapping_sub(start));
     }
+    let numbers = match lens.iter().fold(true, |short, &len| short & (len <= 8)) {
+        true => read::<FRACTIONS, true>(&texts, &lens, rows.len()),
+        false => read::<FRACTIONS, false>(&texts, &lens, rows.len()),
+    }?;
+    items.extend(numbers[..rows.len()].iter().map(|&bits| from_bits(bits)));
+    Some(())
+}
+
+/// The bits of the first `count` numbers, if all are plain.
+#[inline(always)]
+fn read<const FRACTIONS: bool, const SHORT: bool>(
+    texts: &[[u8; 16]; GROUP],
+    lens: &[u32; GROUP],
+    count: usize,
+) -> Option<[u64; GROUP]> {
     let (mut numbers, mut all_plain) = ([0; GROUP], true);
     for index in 0..GROUP {
         let plain;
-        (numbers[index], plain) = whole_cell::<FRACTIONS>(&texts[index], lens[index].into());
-        all_plain &= plain | (index >= rows.len());
+        (numbers[index], plain) = whole_cell::<FRACTIONS, SHORT>(&texts[index], lens[index].into());
+        all_plain &= plain | (index >= count);
     }
-    all_plain.then(|| items.extend(numbers[..rows.len()].iter().map(|&bits| from_bits(bits))))
+    all_plain.then_some(numbers)
 }
 
 #[inline(always)]
@@ -92,6 +119,20 @@ fn words(cells: impl Cells, rows: &[u32], text: &mut String, spans: &mut Vec<(u3
     let joined = joined.get(..end as usize).filter(|joined| all_words && memchr::memchr(b'"', joined).is_none())?;
     let base = u32::try_from(text.len() + joined.len()).ok()? - end;
     text.push_str(simdutf8::basic::from_utf8(joined).ok()?);
-    spans.extend(bounds.iter().zip(&bounds[1..=rows.len()]).map(|(start, end)| (base + start, base + end)));
+    let all: [_; GROUP] =
+        std::array::from_fn(|index| (base.wrapping_add(bounds[index]), base.wrapping_add(bounds[index + 1])));
+    spans.extend_from_slice(&all[..rows.len()]);
     Some(())
+}
+
+/// The first `count` multiples of `step`, from 0: the names of rows that all have so many marks.
+pub(super) fn multiples(step: usize, count: usize) -> Vec<u32> {
+    dispatch!(Level::new(), _simd => {
+        let mut multiples = vec![0; count];
+        multiples.iter_mut().fold(0, |next: u32, multiple| {
+            *multiple = next;
+            next.wrapping_add(step as u32)
+        });
+        multiples
+    })
 }

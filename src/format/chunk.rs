@@ -18,6 +18,8 @@ pub struct Wanted {
     pub text: Vec<Name>,
     /// Whether a name also matches in another letter case, if nothing matches it exactly.
     pub any_case: bool,
+    /// Whether a column of a CSV file takes the name of a wanted field that only it spells, in another letter case.
+    pub respell: bool,
     /// The columns of a CSV file, in case its first line does not name them.
     pub layout: Option<FileLayout>,
 }
@@ -41,7 +43,7 @@ impl Wanted {
             needs.all |= needs.fields.remove(&twin);
         }
         needs.fields.extend(time.into_iter().chain(app.playback.clone()));
-        Wanted { needs, text: stream.text_fields.clone(), any_case, layout: None }
+        Wanted { needs, text: stream.text_fields.clone(), any_case, ..Wanted::default() }
     }
 
     /// Which of `names` answers for the wanted `name`.

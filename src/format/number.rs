@@ -59,8 +59,9 @@ fn value(ones: u64) -> u64 {
 
 /// Reads the first `len` of `text` as an integer or, with `FRACTION`, as a decimal fraction. Gives the number's bits,
 /// and whether [`plain`] would have read just that. It has no branch, so that a loop of it runs on many cells at once.
+/// With `SHORT`, `len` is at most 8, and half of the work falls away.
 #[inline(always)]
-pub(super) fn whole_cell<const FRACTION: bool>(text: &[u8; 16], len: u64) -> (u64, bool) {
+pub(super) fn whole_cell<const FRACTION: bool, const SHORT: bool>(text: &[u8; 16], len: u64) -> (u64, bool) {
     const POINT: u64 = (b'.' ^ b'0') as u64;
     let (front, back) = (Word::at(text, 0).0, Word::at(text, 8).0);
     let negative = front & 0xff == u64::from(b'-' ^ b'0');
@@ -70,8 +71,11 @@ pub(super) fn whole_cell<const FRACTION: bool>(text: &[u8; 16], len: u64) -> (u6
     let plain = starts_well & (size.wrapping_sub(1) < EXACT_DIGITS as u64);
     // The last digit moves to the end of `low`.
     let shift = size.wrapping_neg() % 8 * 8;
-    let (high, low) =
-        if size <= 8 { (0, front << shift) } else { (front << shift, back << shift | front >> 1 >> (63 - shift)) };
+    let (high, low) = if SHORT || size <= 8 {
+        (0, front << shift)
+    } else {
+        (front << shift, back << shift | front >> 1 >> (63 - shift))
+    };
     let (in_high, in_low) = (others(high), others(low));
     if !FRACTION {
         let size = u64::from(value(high) as u32) * POWERS[8] + value(low);
@@ -150,7 +154,12 @@ mod tests {
             let expected = plain(&cell, 0).filter(|&(_, end)| end == len).map(|(number, _)| number);
             let written = || str::from_utf8(&text[..len]).unwrap();
             let text = text.first_chunk().unwrap();
-            match (whole_cell::<false>(text, len as u64), whole_cell::<true>(text, len as u64)) {
+            let (len, short) = (len as u64, len <= 8 && rng.bool());
+            let read = match short {
+                true => (whole_cell::<false, true>(text, len), whole_cell::<true, true>(text, len)),
+                false => (whole_cell::<false, false>(text, len), whole_cell::<true, false>(text, len)),
+            };
+            match read {
                 ((bits, true), (_, false)) => {
                     assert!(matches!(expected, Some(Cell::Int(int)) if int == bits as i64), "{}", written());
                     assert_eq!(written().parse(), Ok(bits as i64));
@@ -161,7 +170,7 @@ mod tests {
                     assert_eq!(written().parse().map(f64::to_bits), Ok(bits));
                     fractions += 1;
                 }
-                ((_, false), (_, false)) => assert!(expected.is_none() || len > EXACT_DIGITS, "{}", written()),
+                ((_, false), (_, false)) => assert!(expected.is_none() || len > EXACT_DIGITS as u64, "{}", written()),
                 _ => panic!("{} is both", written()),
             }
         }

@@ -100,9 +100,12 @@ fn serial(
     first: u64,
     sharing: &Sharing,
 ) -> Source<Prepared> {
-    // A Parquet job is a whole row group, or else the reader keeps slices ready of its own.
-    let each = if matches!(sharing.input.format, Format::Parquet) { 1 } else { CHUNKS_AHEAD };
-    let (file, count, sharing) = (sharing.input.file(), each * sharing.workers(), sharing.clone());
+    let count = match sharing.input.format {
+        // A job may be a whole row group, so there is one for each worker. Two are held at the ends of the queue.
+        Format::Parquet => sharing.workers().saturating_sub(2),
+        _ => CHUNKS_AHEAD * sharing.workers(),
+    };
+    let (file, sharing) = (sharing.input.file(), sharing.clone());
     let ahead = jobs.zip(first..).map(move |(job, number)| {
         let job = job?;
         let ahead = sharing.decode(number, || Some((job(), Extent::default())));

@@ -38,8 +38,13 @@ pub fn run(options: &Options) -> Result<u64, Error> {
     let mut host = Host::start(&Settings { network, ..options.settings.clone() }, deliver)?;
     let outcome = play(&mut host, outputs, options, cluster.as_ref());
     // The workers stay until every process is done, as the others need to hear of their progress.
+    let is_alone = cluster.is_none();
     let left = cluster.map_or(Ok(()), |cluster| cluster.leave(outcome.as_ref().err().map(Error::brief)));
     host.runtime.abort();
+    if is_alone {
+        // Freeing large state takes long, and nothing needs to wait for it.
+        std::thread::spawn(move || drop(host));
+    }
     outcome.and_then(|rejected| Ok(left.map(|()| rejected)?))
 }
 

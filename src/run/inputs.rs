@@ -115,6 +115,7 @@ fn describe(
     };
     let mut wanted =
         Wanted { layout: stream.file_layout.clone(), ..Wanted::for_stream(graph, app, stream, time.clone()) };
+    wanted.respell = !wanted.any_case;
     // A change may deploy queries that read other fields.
     wanted.needs.all |= options.changes.is_some();
     Ok(Input {

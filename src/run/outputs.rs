@@ -52,7 +52,7 @@ impl Outputs {
             let queued = match routes.get().cloned() {
                 _ if delivery.streams.is_empty() => return,
                 None => Queued::Early(Delivered::take(&mut delivery)),
-                Some((routes, pool)) => Queued::Rendering(pool.spawn(move || {
+                Some((routes, pool)) => Queued::Rendering(pool.spawn_urgent(move || {
                     let delivered = Delivered::take(&mut delivery);
                     (routes.render(&delivered), delivered, delivery)
                 })),

@@ -14,6 +14,11 @@ impl Runtime {
         }
     }
 
+    /// Whether [`Runtime::change`] can differ from [`Runtime::change_now`].
+    pub fn dates_changes(&self) -> bool {
+        self.clocks.any_date()
+    }
+
     /// The app that a variable or a port belongs to, and the time for a change to it, if that is not now.
     pub(super) fn date_of(&self, full_name: &str) -> Option<(Name, i64)> {
         self.clocks.date_of(&self.catalog.owner(full_name)?.name)

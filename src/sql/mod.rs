@@ -13,6 +13,7 @@ mod bind;
 mod build;
 mod execute;
 mod foreign;
+mod history;
 mod listing;
 mod lower;
 mod materialized;
@@ -50,7 +51,7 @@ pub struct Database {
     definitions: objects::Definitions,
     pumps: pumps::Pumps,
     sessions: BTreeMap<Name, session::Session>,
-    history: system::History,
+    history: history::History,
     /// The last number that an object or a pump was given.
     last_number: u32,
 }

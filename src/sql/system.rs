@@ -1,24 +1,16 @@
-//! The system views, in `SYS_BOOT.MGMT`, and the history of changes that one of them shows.
+//! The system views, in `SYS_BOOT.MGMT`.
 
-use std::collections::VecDeque;
-
-use serde::{Deserialize, Serialize};
-use weir_operators::control::Setting;
 use weir_operators::data::{Name, Value};
 
 use super::Database;
+use super::history::Entry;
 use super::mistake::{Mistake, Outcome};
 use super::objects::{self, ObjectName};
-use super::pumps::setting;
-use super::syntax::Alteration;
 use super::types::Type;
 
 /// The catalog of the system views.
 pub const CATALOG: &str = "SYS_BOOT";
 const SCHEMA: &str = "MGMT";
-
-/// How many entries the history keeps.
-const HISTORY_LENGTH: usize = 100_000;
 
 const TEXT: Type = Type::TEXT;
 
@@ -69,75 +61,6 @@ const VIEWS: [(&str, Columns, Maker); 5] = [
         changes,
     ),
 ];
-
-/// The latest changes to pumps.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct History {
-    entries: VecDeque<Entry>,
-    /// The number of the latest change. All that takes effect at one position is one change.
-    change: i64,
-    /// The options that the statements being run have set, each with its time if it has one.
-    #[serde(skip)]
-    pub assignments: Vec<(Option<i64>, Setting)>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Entry {
-    change: i64,
-    time: Option<i64>,
-    pump: ObjectName,
-    action: Name,
-    option: Option<(Name, Option<Name>)>,
-}
-
-impl History {
-    /// Begins a new change.
-    pub fn begin(&mut self) {
-        self.change += 1;
-    }
-
-    /// Notes that something happened to a pump when the clock showed `time`.
-    pub fn note(
-        &mut self,
-        time: Option<i64>,
-        pump: &ObjectName,
-        action: &'static str,
-        option: Option<(Name, Option<Name>)>,
-    ) {
-        if self.entries.len() == HISTORY_LENGTH {
-            self.entries.pop_front();
-        } else if self.entries.len() == HISTORY_LENGTH / 100 {
-            // Room that is never used costs no memory, and growing would copy a long script's history many times.
-            self.entries.reserve_exact(HISTORY_LENGTH - self.entries.len());
-        }
-        self.entries.push_back(Entry {
-            change: self.change,
-            time,
-            pump: pump.clone(),
-            action: Name::new_static(action),
-            option,
-        });
-    }
-
-    /// Notes the options that an alteration sets, now or `at` a later time.
-    pub fn note_assignments(&mut self, at: Option<i64>, pump: &ObjectName, alteration: &Alteration) {
-        let Alteration::Set(all) = alteration else { return };
-        let variable = |name| crate::catalog::full_name(&pump.full(), name);
-        let settings = all.iter().map(|one| setting(&variable(&one.name), 0, one.value.clone().map(Into::into)));
-        self.assignments.extend(settings.map(|setting| (at, setting)));
-    }
-
-    /// Notes an alteration.
-    pub fn note_alteration(&mut self, time: Option<i64>, pump: &ObjectName, alteration: &Alteration) {
-        match alteration {
-            Alteration::Start => self.note(time, pump, "START", None),
-            Alteration::Stop => self.note(time, pump, "STOP", None),
-            Alteration::Set(all) => {
-                all.iter().for_each(|one| self.note(time, pump, "SET", Some((one.name.clone(), one.value.clone()))))
-            }
-        }
-    }
-}
 
 /// A system view, with its rows as they are now.
 pub struct SystemView {
@@ -216,9 +139,9 @@ fn columns(database: &Database) -> Rows {
 }
 
 fn changes(database: &Database) -> Rows {
-    let entry = |Entry { change, time, pump, action, option }: &Entry| {
-        let (name, value) = option.clone().unzip();
-        row(pump, [(*change).into(), (*time).into(), action.clone().into(), name.into(), value.flatten().into()])
+    let entry = |Entry { change, time, pump, action, option }| {
+        let (name, value) = option.unzip();
+        row(&pump, [change.into(), time.into(), action.into(), name.into(), value.flatten().into()])
     };
-    database.history.entries.iter().map(entry).collect()
+    database.history.entries().into_iter().map(entry).collect()
 }

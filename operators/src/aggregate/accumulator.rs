@@ -82,12 +82,18 @@ impl Accumulator {
         }
     }
 
-    /// Folds in the value of a row.
+    /// Folds in the values of some rows, in that order.
     #[inline(always)]
-    pub fn add_from(&mut self, cells: &Cells<'_>, row: usize) {
-        match &mut self.0 {
-            Fold::Rows(count) => *count += 1,
-            _ => self.add(cells.cell(row)),
+    pub fn add_from(&mut self, cells: &Cells<'_>, rows: &[u32]) {
+        match (&mut self.0, cells) {
+            (Fold::Rows(count), _) | (Fold::Values(count), Cells::Int(_) | Cells::Float(_)) => {
+                *count += rows.len() as i64
+            }
+            (Fold::Sum(sum), Cells::Float(floats)) if !rows.is_empty() => {
+                let float = rows.iter().fold(sum.float, |sum, &row| sum + floats[row as usize]);
+                *sum = Sum { count: sum.count + rows.len() as i64, float, int: None };
+            }
+            _ => rows.iter().for_each(|&row| self.add(cells.cell(row as usize))),
         }
     }
 

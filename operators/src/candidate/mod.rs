@@ -19,29 +19,12 @@ mod sieve;
 
 use std::ops::Range;
 
-use hashbrown::HashSet;
-
 pub use fingerprint::fingerprint;
 
-use crate::data::Name;
+pub use crate::plan::Candidates;
 
 /// The most candidates that one graph runs.
 pub const MOST_CANDIDATES: u32 = 1024;
-
-/// The candidates of a graph, and the part of it in which they can differ.
-#[derive(Clone, Debug, Default)]
-pub struct Candidates {
-    /// How many there are. Candidate `n`, counting from 0, is instance `n + 1`.
-    pub count: u32,
-    /// The variables that are varied, and those that candidates update for themselves.
-    pub variables: HashSet<Name>,
-    /// The streams whose rows are for some candidates only.
-    pub streams: HashSet<Name>,
-    /// Whether any clause runs once for each candidate.
-    pub run_apart: bool,
-    /// Why the last plan cannot run candidates side by side, if it cannot.
-    pub obstacle: Option<String>,
-}
 
 /// Consecutive candidates, counting from 0.
 pub type Span = Range<u32>;

@@ -104,11 +104,12 @@ impl Variable {
         if let (Each::Rows(instances), None, 0, false) = (&batch.instances, keys, self.candidates, self.is_uniform()) {
             // Finding all the rules before reading any lets their cache misses overlap.
             let own: Vec<_> = instances.iter().map(|&instance| self.timelines.of_instance(instance)).collect();
-            let read = |(row, own): (usize, Timeline<'_>)| {
+            let mut column = ColumnBuilder::with_capacity(rows.end);
+            for (row, own) in own.into_iter().enumerate() {
                 let stamp = batch.stamp(row);
-                own.at(stamp).or_else(|| default.at(stamp)).cloned().unwrap_or_default()
-            };
-            return own.into_iter().enumerate().map(read).collect();
+                column.push_from(own.at(stamp).or_else(|| default.at(stamp)).unwrap_or(&Value::Null));
+            }
+            return column.finish();
         }
         if let (&Each::Same(instance), None, Some(last)) = (&batch.instances, keys, rows.end.checked_sub(1))
             && !self.is_uniform()

@@ -339,10 +339,22 @@ impl ColumnBuilder {
         }
     }
 
+    /// Adds a row with a copy of a value, which shares what can be shared.
+    #[inline(always)]
+    pub fn push_from(&mut self, value: &Value) {
+        match (&*self, value) {
+            (ColumnBuilder::Mixed(_), _) | (_, Value::Array(_) | Value::Object(_)) => self.push_value(value.clone()),
+            _ => self.push(value.cell()),
+        }
+    }
+
     /// Adds `count` rows with one value.
     pub fn push_repeated(&mut self, value: &Value, count: usize) {
         let Some(more) = count.checked_sub(1) else { return };
-        self.push_value(value.clone());
+        self.push_from(value);
+        if more == 0 {
+            return;
+        }
         fn repeat_last<T: Clone>(items: &mut Vec<T>, more: usize) {
             let last = items[items.len() - 1].clone();
             items.extend(repeat_n(last, more));
@@ -376,7 +388,7 @@ impl ColumnBuilder {
                 );
                 text.push_str(&more.text[stretch]);
             }
-            (_, Column::Mixed(more)) => more[1..].iter().for_each(|value| self.push_value(value.clone())),
+            (_, Column::Mixed(more)) => more[1..].iter().for_each(|value| self.push_from(value)),
             _ => (1..len).for_each(|row| self.push(column.cell(row))),
         }
     }

@@ -103,11 +103,16 @@ impl Clock {
         self.ticks.get((position - self.first) as usize).copied().unwrap_or(self.before)
     }
 
-    /// Brings the times at a few positions into the cache, all at once. Many need no help.
+    /// Brings the times around some positions into the cache, all at once. Many need no help.
     pub fn fetch(&self, positions: &[u64]) {
-        if 8 * positions.len() < self.ticks.len() {
-            std::hint::black_box(positions.iter().fold(0, |bits, &position| bits ^ self.at(position)));
-        }
+        /// How many times share a line of the cache.
+        const LINE: usize = 8;
+        std::hint::black_box(match self.ticks.len() / positions.len().max(1) {
+            0..LINE => 0,
+            // Deadlines fall between the positions, so unless those are very few, every line is worth having.
+            LINE..256 => self.ticks.iter().step_by(LINE).fold(0, |bits, time| bits ^ time),
+            _ => positions.iter().fold(0, |bits, &position| bits ^ self.at(position)),
+        });
     }
 
     /// The time at the end of the epoch.

@@ -52,6 +52,9 @@ pub struct Shape {
     pub names: Vec<Name>,
     /// Fields that a clause may have removed from the original record.
     pub removed: Vec<Name>,
+    /// Those of `names`, such as `n.k`, that one event may have together with a field that they reach into.
+    #[serde(skip)]
+    pub beside: Vec<Name>,
 }
 
 impl Shape {
@@ -67,7 +70,14 @@ impl Shape {
 
     /// This shape after a clause has assigned `names`.
     pub fn with(mut self, names: impl IntoIterator<Item = Name>) -> Shape {
-        extend_distinct(&mut self.names, names);
+        let names: Vec<_> = names.into_iter().collect();
+        extend_distinct(&mut self.names, names.iter().cloned());
+        let reaches = |name: &str, outers: &[Name]| outers.iter().any(|outer| inside(name, outer).is_some());
+        let is_beside = |name: &&Name| match names.contains(name) {
+            true => self.open || reaches(name, &self.names),
+            false => reaches(name, &names),
+        };
+        extend_distinct(&mut self.beside, self.names.iter().filter(|name| is_nested(name)).filter(is_beside).cloned());
         self
     }
 
@@ -82,13 +92,44 @@ impl Shape {
         self.open |= other.open;
         extend_distinct(&mut self.names, other.names.iter().cloned());
         extend_distinct(&mut self.removed, other.removed.iter().cloned());
+        extend_distinct(&mut self.beside, other.beside.iter().cloned());
+    }
+
+    /// Readies rows to be shown. Where one writer of a stream selects `n.k` and another has `n`, a column `n.k` also
+    /// holds what was merely read out of `n`. That is no field of the event, and becomes null.
+    pub fn without_readings(&self, mut batch: Batch) -> Batch {
+        for name in self.names.iter().filter(|name| is_nested(name) && !self.beside.contains(name)) {
+            let outers: Vec<_> = batch.fields.iter().filter(|(outer, _)| inside(name, outer).is_some()).collect();
+            let Some(place) = batch.fields.iter().position(|(own, _)| own == name) else { continue };
+            if outers.is_empty() && batch.rest.is_none() {
+                continue;
+            }
+            let is_reading = |row: usize| {
+                let (mut has_outer, mut has_own) = (outers.iter().any(|(_, outer)| !outer.cell(row).is_null()), false);
+                if let Some(rest) = &batch.rest {
+                    rest.visit(row, &mut |field, _| {
+                        has_outer |= inside(name, field).is_some();
+                        has_own |= name == field;
+                    });
+                }
+                has_outer && !has_own
+            };
+            let own = |row| if is_reading(row) { Cell::Null } else { batch.fields[place].1.cell(row) };
+            batch.fields[place].1 = (0..batch.len()).map(own).collect();
+        }
+        batch
     }
 
     /// The fields of a held row, in order, without nulls.
     pub fn fields_of(&self, row: &Row) -> Vec<(Name, Value)> {
-        let batch = Batch::from_rows(vec![row.clone()]);
+        let batch = self.without_readings(Batch::from_rows(vec![row.clone()]));
         Events::new(&batch, self).fields(0)
     }
+}
+
+/// Whether a name could reach into another field.
+fn is_nested(name: &str) -> bool {
+    name.contains(['.', '['])
 }
 
 fn extend_distinct(names: &mut Vec<Name>, more: impl IntoIterator<Item = Name>) {

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Cell, Strings};
+use super::{Cell, Strings, rows_where};
 
 /// Keys fall into this many groups, and a worker owns a contiguous run of them.
 pub const KEY_GROUPS: usize = 1024;
@@ -10,17 +10,21 @@ pub const KEY_GROUPS: usize = 1024;
 /// Hashes a key of an instance. Equal values (`2` and `2.0`) hash alike.
 #[inline(always)]
 pub fn key_hash(instance: u32, key: Cell<'_>) -> u64 {
-    let content = match key {
-        Cell::Str(text) => Packed::new(text).map_or_else(|| xxh3_64(text.as_bytes()), Packed::hash),
-        Cell::Int(int) => int as u64,
-        other => hash_rare(other),
-    };
-    of_instance(instance, content)
+    match key {
+        Cell::Str(text) => Packed::new(text).map_or_else(|| hash_text(instance, text), |packed| packed.hash(instance)),
+        Cell::Int(int) => of_instance(instance, int as u64),
+        other => of_instance(instance, hash_rare(other)),
+    }
 }
 
 #[inline(always)]
 fn of_instance(instance: u32, content: u64) -> u64 {
     mix(content ^ (u64::from(instance) << 32))
+}
+
+#[inline(never)]
+fn hash_text(instance: u32, text: &str) -> u64 {
+    of_instance(instance, xxh3_64(text.as_bytes()))
 }
 
 /// A text of up to 15 bytes as two words, with its length in the last byte.
@@ -29,6 +33,9 @@ pub struct Packed([u64; 2]);
 
 impl Packed {
     const LONGEST: usize = 15;
+
+    /// What no text is packed as.
+    pub const NONE: Packed = Packed([u64::MAX; 2]);
 
     /// Packs a text, if it is short enough.
     #[inline]
@@ -60,28 +67,42 @@ impl Packed {
         let (start, len) = (start as usize, (end - start) as usize);
         let mask = MASKS.get(len)?;
         let Some(([low, high], _)) = text.as_bytes().get(start..start + 16).map(<[u8]>::as_chunks) else {
-            std::hint::cold_path();
-            return Packed::new(&text[start..start + len]);
+            return Packed::near_end(text, start, len);
         };
         Some(Packed([u64::from_le_bytes(*low) & mask[0], u64::from_le_bytes(*high) & mask[1] | (len as u64) << 56]))
     }
 
-    /// A hash of the text alone.
+    #[cold]
+    #[inline(never)]
+    fn near_end(text: &str, start: usize, len: usize) -> Option<Packed> {
+        Packed::new(&text[start..start + len])
+    }
+
+    /// The [`key_hash`] of the text.
     #[inline(always)]
-    pub fn hash(self) -> u64 {
-        let product = u128::from(self.0[0] ^ 0x9E37_79B9_7F4A_7C15) * u128::from(self.0[1] ^ 0x2545_F491_4F6C_DD1D);
+    pub fn hash(self, instance: u32) -> u64 {
+        let (front, back) =
+            (self.0[0] ^ 0x9E37_79B9_7F4A_7C15, self.0[1] ^ 0x2545_F491_4F6C_DD1D ^ u64::from(instance) << 32);
+        let product = u128::from(front) * u128::from(back);
         product as u64 ^ (product >> 64) as u64
     }
 }
 
 impl Strings {
-    /// The [`key_hash`] of each row.
-    #[inline(always)]
-    pub fn key_hashes(&self, instance: u32) -> impl ExactSizeIterator<Item = u64> {
-        let text = self.text.as_str();
-        let long = |(start, end): (u32, u32)| xxh3_64(&text.as_bytes()[start as usize..end as usize]);
-        let content = move |span| Packed::within(text, span).map_or_else(|| long(span), Packed::hash);
-        self.spans.iter().map(move |&span| of_instance(instance, content(span)))
+    /// The key group of each row.
+    #[inline(never)]
+    pub fn key_groups(&self, instance: u32) -> Vec<u32> {
+        const LONG: u32 = u32::MAX;
+        let (text, mut groups) = (self.text.as_str(), vec![LONG; self.spans.len()]);
+        for (group, &span) in groups.iter_mut().zip(self.spans.iter()) {
+            if let Some(packed) = Packed::within(text, span) {
+                *group = key_group(packed.hash(instance));
+            }
+        }
+        for row in rows_where(&groups, |group| group == LONG) {
+            groups[row as usize] = key_group(hash_text(instance, self.get(row as usize)));
+        }
+        groups
     }
 }
 
@@ -90,11 +111,16 @@ pub(crate) fn tuple_hash<'a>(parts: impl Iterator<Item = Cell<'a>>) -> u64 {
     parts.fold(0, |hash: u64, part| hash.rotate_left(23) ^ key_hash(0, part))
 }
 
-/// The worker, out of `peers`, that owns the key group of a hash.
-#[inline]
-pub fn owner(hash: u64, peers: usize) -> usize {
-    // Hash tables use the lowest and the highest bits, so groups take theirs from the middle.
-    (hash >> 32) as usize % KEY_GROUPS * peers / KEY_GROUPS
+/// The key group of a hash. Hash tables use the lowest and the highest bits, so it is taken from the middle.
+#[inline(always)]
+pub fn key_group(hash: u64) -> u32 {
+    (hash >> 32) as u32 % KEY_GROUPS as u32
+}
+
+/// The worker, out of `peers`, that owns a key group.
+#[inline(always)]
+pub fn owner(group: u32, peers: usize) -> u32 {
+    group * peers as u32 / KEY_GROUPS as u32
 }
 
 fn hash_rare(key: Cell<'_>) -> u64 {
@@ -123,12 +149,23 @@ mod tests {
     use super::*;
 
     #[test]
+    fn numbered_names_spread_evenly() {
+        for prefix in ["", "S", "sensor-", "device-no-", "a name that is not short "] {
+            let mut counts = [0; 4];
+            for number in 0..2000 {
+                counts[owner(key_group(key_hash(0, Cell::Str(&format!("{prefix}{number:04}")))), 4) as usize] += 1;
+            }
+            assert!(counts.iter().all(|count| (430..570).contains(count)), "{prefix}: {counts:?}");
+        }
+    }
+
+    #[test]
     fn a_text_packs_and_hashes_alike_wherever_it_stands() {
         let text = "0123456789abcdef\0\0ghijklmnopqrstuvwxyz";
         let ends = |start| (start..=text.len() as u32).map(move |end| (start, end));
         let strings = Strings { text: text.to_owned().into(), spans: (0..=text.len() as u32).flat_map(ends).collect() };
-        let alone: Vec<_> = strings.iter().map(|string| key_hash(3, Cell::Str(string))).collect();
-        assert_eq!(strings.key_hashes(3).collect::<Vec<_>>(), alone);
+        let alone: Vec<_> = strings.iter().map(|string| key_group(key_hash(3, Cell::Str(string)))).collect();
+        assert_eq!(strings.key_groups(3), alone);
         for (one, &span) in strings.iter().zip(strings.spans.iter()).filter(|(one, _)| one.len() <= Packed::LONGEST) {
             assert!(strings.iter().all(|other| (Packed::within(text, span) == Packed::new(other)) == (one == other)));
         }

@@ -25,7 +25,7 @@ pub use epoch::{Clock, Epoch, Lines, Origin};
 pub use event::{Events, Needs, Shape};
 pub use json::Json;
 pub(crate) use key::tuple_hash;
-pub use key::{KEY_GROUPS, Packed, key_hash, owner};
+pub use key::{KEY_GROUPS, Packed, key_group, key_hash, owner};
 pub use marks::{Marks, ascends, rows_where};
 pub use path::{descend, inside};
 pub use places::Places;

@@ -124,14 +124,15 @@ impl Engine {
         let (process, processes) =
             settings.network.as_ref().map_or((0, 1), |network| (network.process(), network.processes()));
         let mut recipient = Some(Recipient { deliver: Box::new(deliver), report_changes: settings.report_changes });
-        let (jobs, job_queue) = crossbeam_channel::unbounded();
+        let [(urgent, urgent_queue), (other, other_queue)] = [(); 2].map(|()| crossbeam_channel::unbounded());
+        let (jobs, job_queues) = ([urgent, other], [urgent_queue, other_queue]);
         let (mut orders, mut threads) = (Vec::new(), Vec::new());
         for (index, allocator) in allocators.into_iter().enumerate() {
             let (sender, receiver) = crossbeam_channel::unbounded();
             let crew = Crew {
                 allocator,
                 orders: receiver,
-                jobs: job_queue.clone(),
+                jobs: job_queues.clone(),
                 recipient: recipient.take(),
                 gate: gate.clone(),
                 local_workers: workers,

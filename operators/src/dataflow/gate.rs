@@ -7,7 +7,7 @@ use super::Failed;
 
 /// How many epochs, and how many positions, may be in flight for each worker. Two epochs for each always may.
 const EPOCHS_A_WORKER: usize = 6;
-const POSITIONS_A_WORKER: u64 = 48 << 10;
+const POSITIONS_A_WORKER: u64 = 160 << 10;
 
 #[derive(Default)]
 pub(super) struct Gate {

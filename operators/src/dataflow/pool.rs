@@ -18,7 +18,8 @@ thread_local! {
 /// A handle for giving jobs to the workers. Whichever is free first takes the next one.
 #[derive(Clone)]
 pub struct Pool {
-    pub(super) jobs: Sender<Job>,
+    /// The urgent jobs, and the others.
+    pub(super) jobs: [Sender<Job>; 2],
     pub(super) threads: Arc<[Thread]>,
 }
 
@@ -28,9 +29,18 @@ pub struct Pending<T>(Receiver<T>);
 impl Pool {
     /// Runs `job` on a worker. It must not block.
     pub fn spawn<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
+        self.queue(&self.jobs[1], job)
+    }
+
+    /// Like [`Pool::spawn`], ahead of the jobs that wait there. It is for work that holds up an epoch.
+    pub fn spawn_urgent<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
+        self.queue(&self.jobs[0], job)
+    }
+
+    fn queue<T: Send + 'static>(&self, jobs: &Sender<Job>, job: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
         let (result, pending) = crossbeam_channel::bounded(1);
         // If the workers have stopped, the job is dropped, and waiting for it says so.
-        _ = self.jobs.send(Box::new(move || _ = result.send(job())));
+        _ = jobs.send(Box::new(move || _ = result.send(job())));
         self.threads.iter().for_each(Thread::unpark);
         Pending(pending)
     }

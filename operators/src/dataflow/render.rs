@@ -154,8 +154,11 @@ fn deliver(site: &mut Site, flight: &Arc<Flight>, contents: Vec<Content>, recipi
         }
     }
     let graph = site.graph.clone();
-    let streams =
-        streams.into_iter().map(|(node, batches)| (graph.nodes[node].owner.clone(), Batch::merge(batches))).collect();
+    let shown = |(node, batches): (usize, Vec<Batch>)| {
+        let node = &graph.nodes[node];
+        (node.owner.clone(), node.shapes[0].without_readings(Batch::merge(batches)))
+    };
+    let streams = streams.into_iter().map(shown).collect();
     (recipient.deliver)(Delivery { graph, streams, changes, deadlines, flight: flight.clone() });
     if let Some((save, reply)) = &flight.save {
         snapshot.settings = match save {

@@ -1,16 +1,22 @@
 //! Where rows go when they leave a node.
 
-use crate::data::{Batch, Cell, Column, Each, Epoch, Name, Path, Rejection, Row, key_hash, owner, rows_where};
+use crate::data::{
+    Batch, Cell, Column, Each, Epoch, Name, Path, Rejection, Row, key_group, key_hash, owner, rows_where,
+};
 use crate::operator::Effects;
 use crate::plan::{Edge, Node, Role, Route};
 
 /// The worker that holds the state of a key, for a node with this route.
 pub(crate) fn worker_of_key(route: &Route, instance: u32, key: Cell<'_>, peers: usize) -> usize {
+    owner(group_of_key(route, instance, key), peers) as usize
+}
+
+fn group_of_key(route: &Route, instance: u32, key: Cell<'_>) -> u32 {
     match route {
         Route::First => 0,
-        Route::ByField(_) => owner(key_hash(0, Cell::Str(&key.key_text())), peers),
-        Route::ByPartition => owner(key_hash(0, key), peers),
-        Route::ByKey | Route::Anywhere => owner(key_hash(instance, key), peers),
+        Route::ByField(_) => key_group(key_hash(0, Cell::Str(&key.key_text()))),
+        Route::ByPartition => key_group(key_hash(0, key)),
+        Route::ByKey | Route::Anywhere => key_group(key_hash(instance, key)),
     }
 }
 
@@ -20,36 +26,34 @@ pub(super) fn divide(batch: Batch, route: &Route, peers: usize) -> Vec<(usize, B
         return vec![(0, batch)];
     }
     let keys = if let Route::ByField(field) = route { batch.column(field) } else { batch.keys.clone() };
-    let workers: Vec<u32> = match (route, &batch.instances, &keys) {
+    let groups: Vec<u32> = match (route, &batch.instances, &keys) {
         (_, &Each::Same(instance), Column::Same(key)) => {
             return vec![(worker_of_key(route, instance, key.cell(), peers), batch)];
         }
         (_, &Each::Same(instance), Column::Str(keys)) if keys.is_dictionary() => {
-            keys.by_word(|key| worker_of_key(route, instance, Cell::Str(key), peers) as u32)
+            keys.by_word(|key| group_of_key(route, instance, Cell::Str(key)))
         }
-        (Route::ByKey, &Each::Same(instance), Column::Str(keys)) => {
-            keys.key_hashes(instance).map(|hash| owner(hash, peers) as u32).collect()
-        }
+        (Route::ByKey, &Each::Same(instance), Column::Str(keys)) => keys.key_groups(instance),
         (Route::ByKey, &Each::Same(instance), Column::Int(keys)) => {
-            keys.iter().map(|&key| owner(key_hash(instance, Cell::Int(key)), peers) as u32).collect()
+            keys.iter().map(|&key| key_group(key_hash(instance, Cell::Int(key)))).collect()
         }
-        (_, instances, _) => (0..batch.len())
-            .map(|row| worker_of_key(route, *instances.get(row), keys.cell(row), peers) as u32)
-            .collect(),
+        (_, instances, _) => {
+            (0..batch.len()).map(|row| group_of_key(route, *instances.get(row), keys.cell(row))).collect()
+        }
     };
-    let shares = shares(&workers, peers).into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
+    let shares = shares(&groups, peers).into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
     shares.map(|(worker, rows)| (worker, batch.clone().keep(&rows))).collect()
 }
 
-/// The rows of each worker, given the worker of each row.
-fn shares(workers: &[u32], peers: usize) -> Vec<Vec<u32>> {
+/// The rows of each worker, given the key group of each row.
+fn shares(groups: &[u32], peers: usize) -> Vec<Vec<u32>> {
     /// Up to so many, a quick pass for each is faster than one that deals the rows out.
     const FEW_PEERS: usize = 8;
     if peers <= FEW_PEERS {
-        return (0..peers as u32).map(|peer| rows_where(workers, |worker| worker == peer)).collect();
+        return (0..peers as u32).map(|peer| rows_where(groups, |group| owner(group, peers) == peer)).collect();
     }
-    let mut shares: Vec<Vec<u32>> = (0..peers).map(|_| Vec::with_capacity(2 * workers.len() / peers)).collect();
-    workers.iter().zip(0..).for_each(|(&worker, row)| shares[worker as usize].push(row));
+    let mut shares: Vec<Vec<u32>> = (0..peers).map(|_| Vec::with_capacity(2 * groups.len() / peers)).collect();
+    groups.iter().zip(0..).for_each(|(&group, row)| shares[owner(group, peers) as usize].push(row));
     shares
 }
 

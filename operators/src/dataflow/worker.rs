@@ -31,7 +31,8 @@ pub(super) enum Order {
 pub(super) struct Crew {
     pub allocator: AllocatorBuilder,
     pub orders: Receiver<Order>,
-    pub jobs: Receiver<Job>,
+    /// The urgent jobs, and the others.
+    pub jobs: [Receiver<Job>; 2],
     pub recipient: Option<Recipient>,
     pub gate: Arc<Gate>,
     /// The number of workers in each process.
@@ -90,10 +91,10 @@ impl Crew {
                     break;
                 }
             }
-            match jobs.try_recv() {
-                Ok(job) => job(),
-                Err(_) if orders.is_empty() => _ = worker.step_or_park(None),
-                Err(_) => {}
+            match jobs.iter().find_map(|jobs| jobs.try_recv().ok()) {
+                Some(job) => job(),
+                None if orders.is_empty() => _ = worker.step_or_park(None),
+                None => {}
             }
         }
     }

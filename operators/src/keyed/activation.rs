@@ -2,8 +2,10 @@
 
 use std::borrow::Borrow;
 
-use super::Deadline;
+use super::emitted::{Emitted, Names};
 use super::output::Output;
+use super::stored::Storing;
+use super::{Deadline, Stored};
 use crate::control::{Change, Setting};
 use crate::data::{Batch, Cell, Column, Name, Path, Phase, Rejection, Row, Stamp, StampRef, Value};
 use crate::expr::Moment;
@@ -122,6 +124,13 @@ impl<'a> Activation<'a> {
         self.arrival.map_or_else(Row::default, |arrival| arrival.batch.row(arrival.index))
     }
 
+    /// A compact copy of the row, with the columns that `choose` takes from its batch. That is asked once for a batch.
+    pub(crate) fn store(&mut self, choose: impl FnOnce(&Batch) -> Vec<(Name, Column)>) -> Stored {
+        let Some(Arrival { port, batch, index, .. }) = self.arrival else { return Stored::default() };
+        self.output.storing.resize_with(self.inputs.len(), || None);
+        self.output.storing[port].get_or_insert_with(|| Storing::new(choose(batch))).row(index)
+    }
+
     /// Passes the row on as a single event, with a value for each of [`Setup::results`](super::Setup::results). On
     /// the first port this copies nothing. Without a row, the event has the results alone.
     #[inline]
@@ -146,12 +155,22 @@ impl<'a> Activation<'a> {
 
     /// Puts out a single event: `row`, with the `added` fields assigned.
     pub fn emit_with(&mut self, row: &Row, added: &[(Name, Value)]) {
-        self.put([row], added, false);
+        self.put(false, |emitted| emitted.push(row, added));
+    }
+
+    /// Puts out a single event that has a cell for each name, with the `added` fields assigned.
+    pub(crate) fn emit_cells<'c>(
+        &mut self,
+        names: impl Names<'c>,
+        cells: impl Iterator<Item = Cell<'c>>,
+        added: &[(Name, Value)],
+    ) {
+        self.put(false, |emitted| emitted.push_cells(names, cells, &Value::Null, added));
     }
 
     /// Puts out a group, with the `added` fields assigned in each row. An empty one is nothing.
     pub fn emit_group(&mut self, rows: impl IntoIterator<Item: Borrow<Row>>, added: &[(Name, Value)]) {
-        self.put(rows, added, true);
+        self.put(true, |emitted| rows.into_iter().for_each(|row| emitted.push(row.borrow(), added)));
     }
 
     /// Changes, at this stamp, a variable that the clause [writes](crate::plan::Clause::writes).
@@ -168,9 +187,9 @@ impl<'a> Activation<'a> {
         });
     }
 
-    fn put(&mut self, rows: impl IntoIterator<Item: Borrow<Row>>, added: &[(Name, Value)], grouped: bool) {
+    fn put(&mut self, grouped: bool, add: impl FnOnce(&mut Emitted)) {
         let stamp = Stamp { position: self.stamp.position, path: self.stamp.path.emission(self.emissions) };
         self.emissions += 1;
-        self.output.emit(stamp, grouped, (self.instance, self.key), rows, added);
+        self.output.emit(stamp, grouped, (self.instance, self.key), add);
     }
 }

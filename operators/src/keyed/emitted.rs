@@ -1,6 +1,6 @@
 //! The rows that keyed logic makes anew. They nearly always have the same fields, and then go straight into columns.
 
-use crate::data::{Batch, ColumnBuilder, Name, Row, Value};
+use crate::data::{Batch, Cell, ColumnBuilder, Name, Row, Value};
 
 #[derive(Default)]
 pub(super) struct Emitted {
@@ -14,31 +14,57 @@ pub(super) struct Emitted {
     others: Vec<Row>,
 }
 
-fn fits(columns: &[(Name, ColumnBuilder)], fields: &[(Name, Value)]) -> bool {
-    columns.len() == fields.len() && columns.iter().zip(fields).all(|(column, field)| column.0 == field.0)
+/// The names of some fields.
+pub(crate) trait Names<'a>: Iterator<Item = &'a Name> + Clone {}
+
+impl<'a, T: Iterator<Item = &'a Name> + Clone> Names<'a> for T {}
+
+fn fits<'a>(columns: &[(Name, ColumnBuilder)], mut names: impl Names<'a>) -> bool {
+    columns.iter().all(|(own, _)| names.next() == Some(own)) && names.next().is_none()
 }
 
-fn columns_for(fields: &[(Name, Value)]) -> Vec<(Name, ColumnBuilder)> {
-    fields.iter().map(|(name, _)| (name.clone(), ColumnBuilder::default())).collect()
+fn columns_for<'a>(names: impl Names<'a>) -> Vec<(Name, ColumnBuilder)> {
+    names.map(|name| (name.clone(), ColumnBuilder::default())).collect()
 }
 
 impl Emitted {
     /// Adds a copy of `row` in which the `added` fields are assigned.
     pub fn push(&mut self, row: &Row, added: &[(Name, Value)]) {
+        let (names, cells) =
+            (row.fields.iter().map(|(name, _)| name), row.fields.iter().map(|(_, value)| value.cell()));
+        self.push_cells(names, cells, &row.rest, added);
+    }
+
+    /// Like [`Emitted::push`], for a row that is given by its parts.
+    pub fn push_cells<'a>(
+        &mut self,
+        names: impl Names<'a>,
+        cells: impl Iterator<Item = Cell<'a>>,
+        rest: &Value,
+        added: &[(Name, Value)],
+    ) {
+        let added_names = added.iter().map(|(name, _)| name);
         if self.len == 0 {
-            (self.fields, self.added) = (columns_for(&row.fields), columns_for(added));
-        } else if !(self.others.is_empty() && fits(&self.fields, &row.fields) && fits(&self.added, added)) {
-            let row = self.others.push_mut(row.clone());
+            (self.fields, self.added) = (columns_for(names), columns_for(added_names));
+        } else if !(self.others.is_empty() && fits(&self.fields, names.clone()) && fits(&self.added, added_names)) {
+            let fields = names.cloned().zip(cells.map(Cell::to_value)).collect();
+            let row = self.others.push_mut(Row { fields, rest: rest.clone() });
             return added.iter().for_each(|(name, value)| row.set(name, value.clone()));
         }
-        for (columns, fields) in [(&mut self.fields, &row.fields[..]), (&mut self.added, added)] {
-            columns.iter_mut().zip(fields).for_each(|((_, column), (_, value))| column.push_value(value.clone()));
+        for ((_, column), cell) in self.fields.iter_mut().zip(cells) {
+            column.push(cell);
         }
-        if !row.rest.is_null() {
+        self.added.iter_mut().zip(added).for_each(|((_, column), (_, value))| column.push_from(value));
+        if !rest.is_null() {
             self.rests.resize(self.len, Value::Null);
-            self.rests.push(row.rest.clone());
+            self.rests.push(rest.clone());
         }
         self.len += 1;
+    }
+
+    /// How many rows there are.
+    pub fn count(&self) -> usize {
+        self.len + self.others.len()
     }
 
     /// The rows, as single input events.

@@ -1,5 +1,7 @@
 //! A [`Logic`] together with the state of each slot. Only this is compiled once for each logic.
 
+use std::ops::Range;
+
 use super::table::Slot;
 use super::{Activation, Deadline, Leading, Logic, Quiet};
 use crate::data::{Batch, Column, StampRef, Value};
@@ -17,6 +19,36 @@ impl<S> States<'_, S> {
     #[inline(always)]
     pub fn of(&mut self, row: usize) -> &mut S {
         &mut self.all[self.slots[row] as usize]
+    }
+
+    /// How many keys there may be.
+    pub fn most_keys(&self) -> usize {
+        self.all.len()
+    }
+
+    /// Sorts rows by key. Each list that it gives ascends, and is not empty.
+    pub fn by_key<'r>(
+        &self,
+        rows: Range<usize>,
+        room: &'r mut Vec<u32>,
+    ) -> impl Iterator<Item = &'r [u32]> + Clone + use<'r, S> {
+        let (slots, first) = (&self.slots[rows.clone()], rows.start as u32);
+        room.clear();
+        room.resize(self.all.len() + 1 + slots.len(), 0);
+        let (bounds, sorted) = room.split_at_mut(self.all.len() + 1);
+        let ends = &mut bounds[1..];
+        slots.iter().for_each(|&slot| ends[slot as usize] += 1);
+        ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
+        for (row, &slot) in slots.iter().enumerate() {
+            let end = &mut ends[slot as usize];
+            sorted[*end as usize] = first + row as u32;
+            *end += 1;
+        }
+        let (bounds, sorted) = (&*bounds, &*sorted);
+        bounds
+            .array_windows()
+            .filter(|[start, end]| start < end)
+            .map(|&[start, end]| &sorted[start as usize..end as usize])
     }
 
     /// How many of the first rows have one key.

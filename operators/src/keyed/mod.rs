@@ -11,6 +11,7 @@ mod output;
 mod parameters;
 mod run;
 mod short;
+mod stored;
 mod table;
 mod timers;
 
@@ -22,6 +23,7 @@ use serde::de::DeserializeOwned;
 pub use activation::Activation;
 pub use machine::States;
 pub use run::Keyed;
+pub(crate) use stored::Stored;
 
 use crate::data::{Batch, Cells, Column, Name, Stamp, StampRef};
 use crate::expr::Expr;

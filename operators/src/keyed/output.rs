@@ -1,12 +1,12 @@
 //! Collects what keyed logic puts out, and turns it into batches.
 
-use std::borrow::Borrow;
 use std::iter::repeat_n;
 
 use super::Leading;
 use super::emitted::Emitted;
+use super::stored::Storing;
 use crate::control::Change;
-use crate::data::{Batch, Column, ColumnBuilder, Each, Name, Path, Rejection, Row, Stamp, Value};
+use crate::data::{Batch, Column, ColumnBuilder, Each, Name, Path, Rejection, Stamp, Value};
 use crate::operator::{Context, Effects};
 
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub(super) struct Output {
     pub names: Vec<Name>,
     pub rejections: Vec<Rejection>,
     pub changes: Vec<Change>,
+    /// For each port from which a row has been stored, the columns that are.
+    pub storing: Vec<Option<Storing>>,
     /// The rows of the first input that were passed on, and their results.
     passed: Vec<u32>,
     results: Vec<ColumnBuilder>,
@@ -52,21 +54,21 @@ impl Output {
         self.results.iter_mut().zip(&results).for_each(|(builder, column)| builder.extend(column, rows));
     }
 
-    /// Adds rows that have one stamp, each with the `added` fields.
+    /// Adds the rows that `add` makes, which have one stamp.
     pub fn emit(
         &mut self,
         Stamp { position, path }: Stamp,
         grouped: bool,
         (instance, key): (u32, &Value),
-        rows: impl IntoIterator<Item: Borrow<Row>>,
-        added: &[(Name, Value)],
+        add: impl FnOnce(&mut Emitted),
     ) {
-        for row in rows {
-            self.emitted.push(row.borrow(), added);
-            self.positions.push(position);
+        add(&mut self.emitted);
+        let count = self.emitted.count() - self.paths.len();
+        self.positions.extend(repeat_n(position, count));
+        match count {
+            1 => self.paths.push(path),
+            _ => self.paths.extend(repeat_n(path, count)),
         }
-        let count = self.positions.len() - self.paths.len();
-        self.paths.extend(repeat_n(path, count));
         self.grouped.extend(repeat_n(grouped, count));
         self.instances.extend(repeat_n(instance, count));
         self.keys.push_repeated(key, count);

@@ -2,9 +2,9 @@
 
 use hashbrown::HashTable;
 
-use super::short::Shortcut;
+use super::short::{Shortcut, UNKNOWN};
 use super::timers::Armed;
-use crate::data::{Batch, Cell, Column, Each, Packed, Row, Strings, Value, key_hash, rows_where};
+use crate::data::{Batch, Cell, Column, Each, Row, Strings, Value, key_hash, rows_where};
 
 /// A table with fewer keys than this is taken to fit in the cache.
 pub(super) const CACHED_KEYS: usize = 16_384;
@@ -49,7 +49,7 @@ impl Table {
             (&Each::Same(instance), Column::Str(keys)) if keys.is_dictionary() => {
                 keys.by_word(|key| self.find(instance, Cell::Str(key)))
             }
-            (&Each::Same(instance), Column::Str(keys)) if self.shortcut.serves(instance, self.index.len()) => {
+            (&Each::Same(instance), Column::Str(keys)) if self.shortcut.serves(instance, self.slots.len()) => {
                 self.find_short(instance, keys)
             }
             (&Each::Same(instance), Column::Str(keys)) => {
@@ -89,20 +89,12 @@ impl Table {
         }
     }
 
-    #[inline(never)]
     fn find_short(&mut self, instance: u32, keys: &Strings) -> Vec<u32> {
-        const UNKNOWN: u32 = u32::MAX;
-        let (text, mut any_unknown) = (keys.text.as_str(), false);
-        let mut slots = vec![0; keys.spans.len()];
-        for (slot, &span) in slots.iter_mut().zip(keys.spans.iter()) {
-            *slot = Packed::within(text, span).and_then(|packed| self.shortcut.get(packed)).unwrap_or(UNKNOWN);
-            any_unknown |= *slot == UNKNOWN;
-        }
-        for row in if any_unknown { rows_where(&slots, |slot| slot == UNKNOWN) } else { Vec::new() } {
+        let mut slots = self.shortcut.get_all(keys);
+        for row in rows_where(&slots, |slot| slot == UNKNOWN) {
             let key = keys.get(row as usize);
-            let slot = self.find(instance, Cell::Str(key));
-            slots[row as usize] = slot;
-            Packed::new(key).into_iter().for_each(|packed| self.shortcut.insert(packed, slot));
+            slots[row as usize] = self.find(instance, Cell::Str(key));
+            self.shortcut.insert(key, slots[row as usize]);
         }
         if self.slots.len() < slots.len() {
             // Marking and then listing has no branch that depends on a row.
@@ -158,7 +150,7 @@ impl Table {
             if let Ok(entry) = self.index.find_entry(hash, |&(slot, _)| slot == index) {
                 entry.remove();
             }
-            key.cell().as_str().into_iter().for_each(|text| self.shortcut.remove(text));
+            self.shortcut.remove(index);
             self.vacant.push(index);
         }
     }

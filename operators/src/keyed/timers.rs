@@ -66,6 +66,8 @@ pub(super) struct Timers {
     /// Deadlines that were already past when they were set, with the stamps at which they fire.
     overdue: Queue<(Stamp, Entry)>,
     issued: u64,
+    /// The first position of an epoch, a time, and where in that epoch the clock reaches it. Many keys ask in a row.
+    reached: Option<(u64, i64, Option<u64>)>,
 }
 
 impl Timers {
@@ -101,11 +103,15 @@ impl Timers {
     }
 
     /// The stamp of the first entry that fires in this epoch.
-    pub fn next(&self, context: &Context<'_>) -> Option<Stamp> {
+    pub fn next(&mut self, context: &Context<'_>) -> Option<Stamp> {
         let overdue = self.overdue.first().map(|(stamp, _)| stamp.clone());
         let waiting = self.waiting.first().and_then(|entry| {
-            let position =
-                if context.epoch.end { context.epoch.positions.start } else { context.clock.reaches(entry.time)? };
+            let start = context.epoch.positions.start;
+            let position = match self.reached {
+                _ if context.epoch.end => start,
+                Some((epoch, time, position)) if (epoch, time) == (start, entry.time) => position?,
+                _ => self.reached.insert((start, entry.time, context.clock.reaches(entry.time))).2?,
+            };
             Some(Stamp { position, path: entry.path(Phase::DEADLINES, context) })
         });
         waiting.into_iter().chain(overdue).min()

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::{Clause, Layout, Plan, analyse, link, place};
-use crate::candidate::Candidates;
 use crate::data::{Name, Needs, Path, Shape};
 use crate::expr::Expr;
 
@@ -27,6 +26,21 @@ pub struct Graph {
     pub labels: HashMap<Name, Name>,
     /// The candidates that run side by side in it, if any do.
     pub candidates: Candidates,
+}
+
+/// The [candidates](crate::candidate) of a graph, and the part of it in which they can differ.
+#[derive(Clone, Debug, Default)]
+pub struct Candidates {
+    /// How many there are. Candidate `n`, counting from 0, is instance `n + 1`.
+    pub count: u32,
+    /// The variables that are varied, and those that candidates update for themselves.
+    pub variables: HashSet<Name>,
+    /// The streams whose rows are for some candidates only.
+    pub streams: HashSet<Name>,
+    /// Whether any clause runs once for each candidate.
+    pub run_apart: bool,
+    /// Why the last plan cannot run candidates side by side, if it cannot.
+    pub obstacle: Option<String>,
 }
 
 /// Nodes that run as one: a single node, or a cycle.

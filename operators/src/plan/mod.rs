@@ -13,7 +13,7 @@ mod place;
 use std::sync::Arc;
 
 pub use clause::{Clause, Layout, Placement, Rekey};
-pub use graph::{Edge, Graph, Node, Role, Route, Unit};
+pub use graph::{Candidates, Edge, Graph, Node, Role, Route, Unit};
 
 use crate::data::Name;
 use crate::port::{Export, Import};

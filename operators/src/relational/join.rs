@@ -7,13 +7,12 @@
 use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use super::frame::expiry;
 use super::{Frame, Operation, frame_length};
-use crate::data::{Name, Needs, Row, Stamp, Value};
+use crate::data::{Batch, Cell, Column, Name, Needs, Stamp, Value};
 use crate::expr::Expr;
-use crate::keyed::{Activation, Deadline, Setup};
+use crate::keyed::{Activation, Deadline, Setup, Stored};
 
 /// Pairs the rows of two sides, which have no field in common but those of their keys and times.
 #[derive(Clone, Debug)]
@@ -45,35 +44,32 @@ pub struct Sides {
 struct Waiting {
     time: i64,
     stamp: Stamp,
-    row: Row,
+    row: Stored,
     paired: bool,
 }
 
-/// A field of either row. Neither has an entry for a null.
-fn field_of(rows: [&Row; 2], name: &str) -> Value {
-    rows.iter().flat_map(|row| &row.fields).find(|(own, _)| own == name).map(|(_, value)| value.clone()).into()
+/// A field of either row.
+fn field_of<'r>([first, second]: [&'r Stored; 2], name: &str) -> Cell<'r> {
+    first.get(name).or_else(|| second.get(name)).unwrap_or(Cell::Null)
 }
 
 impl Join {
-    fn put_out(&self, rows: [&Row; 2], time: i64, activation: &mut Activation<'_>) {
-        let value = |name: &Name| if *name == self.rowtime { time.into() } else { field_of(rows, name) };
+    fn put_out(&self, rows: [&Stored; 2], time: i64, activation: &mut Activation<'_>) {
+        let cell = |name: &Name| if *name == self.rowtime { Cell::Int(time) } else { field_of(rows, name) };
         let needed = &activation.context().node.needs_after.fields;
-        let fields: SmallVec<[_; 16]> = needed.iter().map(|name| (name.clone(), value(name))).collect();
-        activation.emit_with(&Row::default(), &fields);
+        activation.emit_cells(needed.iter(), needed.iter().map(cell), &[]);
     }
 
-    /// A copy of the activation's row, without its nulls and its side.
-    fn copy(&self, activation: &Activation<'_>) -> Row {
-        let (batch, index) = (&activation.inputs()[activation.port()], activation.index());
-        let wanted = batch.fields.iter().filter(|(name, _)| !matches!(&self.side, Expr::Field(side) if side == name));
-        let mut fields = Vec::with_capacity(batch.fields.len().saturating_sub(1));
-        fields.extend(wanted.map(|(name, column)| (name.clone(), column.value(index))).filter(|(_, it)| !it.is_null()));
-        Row::new(fields)
+    /// The columns that are kept of a row that waits: all but its side, and those that its batch does not have.
+    fn kept(&self, batch: &Batch) -> Vec<(Name, Column)> {
+        let is_side = |name: &Name| matches!(&self.side, Expr::Field(side) if side == name);
+        let is_kept = |(name, column): &&(Name, Column)| !is_side(name) && !matches!(column, Column::Same(Value::Null));
+        batch.fields.iter().filter(is_kept).cloned().collect()
     }
 
-    fn matches(&self, rows: [&Row; 2], activation: &mut Activation<'_>) -> bool {
+    fn matches(&self, rows: [&Stored; 2], activation: &mut Activation<'_>) -> bool {
         self.conditions.iter().all(|condition| {
-            let verdict = condition.eval_row(&activation.moment(), &|name| field_of(rows, name));
+            let verdict = condition.eval_row(&activation.moment(), &|name| field_of(rows, name).to_value());
             verdict.map_err(|cause| activation.reject(cause)).is_ok_and(|verdict| verdict.cell().is_true())
         })
     }
@@ -82,7 +78,7 @@ impl Join {
     fn dismiss(&self, sides: &mut Sides, side: usize, time: i64, activation: &mut Activation<'_>) {
         if let Some(Waiting { row, .. }) = sides.waiting[side].pop_front().filter(|row| self.outer[side] && !row.paired)
         {
-            self.put_out([&row, &Row::default()], time, activation);
+            self.put_out([&row, &Stored::default()], time, activation);
         }
     }
 
@@ -158,7 +154,8 @@ impl Operation for Join {
             Ok(lengths) => lengths,
             Err(cause) => return activation.reject(cause),
         };
-        let (side, row, mut paired) = (usize::from(activation.argument(0).is_true()), self.copy(activation), false);
+        let (side, mut paired) = (usize::from(activation.argument(0).is_true()), false);
+        let row = activation.store(|batch| self.kept(batch));
         self.slide(sides, time);
         self.trim(sides, 1 - side, time, activation);
         if activation.argument(1).is_true() {
@@ -169,6 +166,9 @@ impl Operation for Join {
                 }
             }
         }
+        // Most keys of a side never have a second row.
+        let room = usize::from(sides.waiting[side].is_empty());
+        sides.waiting[side].reserve_exact(room);
         sides.waiting[side].push_back(Waiting { time, stamp: activation.stamp().to_stamp(), row, paired });
         self.trim(sides, side, time, activation);
     }

@@ -10,9 +10,9 @@ use smallvec::SmallVec;
 
 use super::timed::time_of;
 use super::{Operation, SortKey};
-use crate::data::{Cell, Name, Needs, Row, Stamp};
+use crate::data::{Batch, Cell, Column, Name, Needs, Stamp};
 use crate::expr::{Expr, list};
-use crate::keyed::{Activation, Deadline, Setup};
+use crate::keyed::{Activation, Deadline, Setup, Stored};
 
 /// Puts out the rows of each window in an order, with their places in it. Rows that tie keep their order.
 #[derive(Clone, Debug)]
@@ -63,7 +63,7 @@ pub struct Contest {
     first_row: Stamp,
     limit: i64,
     /// The first fields of each are the keys.
-    rows: Vec<Row>,
+    rows: Vec<Stored>,
     /// How many rows were left by the last cut, and whether they fill the places that are wanted.
     left: usize,
     is_full: bool,
@@ -72,14 +72,14 @@ pub struct Contest {
 impl Rank {
     /// The order of a row, whose keys `key` gives, and one that is held.
     #[inline]
-    fn compare<'a>(&self, key: impl Fn(usize) -> Cell<'a>, held: &Row) -> Ordering {
-        let pairs = self.keys.iter().zip(&held.fields).enumerate();
-        let mut orders = pairs.map(|(index, (order, (_, other)))| order.compare(key(index), other.cell()));
+    fn compare<'a>(&self, key: impl Fn(usize) -> Cell<'a>, held: &Stored) -> Ordering {
+        let pairs = self.keys.iter().zip(held.cells()).enumerate();
+        let mut orders = pairs.map(|(index, (order, other))| order.compare(key(index), other));
         orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
 
-    fn order(&self, a: &Row, b: &Row) -> Ordering {
-        self.compare(|index| a.fields[index].1.cell(), b)
+    fn order(&self, a: &Stored, b: &Stored) -> Ordering {
+        self.compare(|index| a.cell(index), b)
     }
 
     /// Sorts the rows, and drops those behind the limit. `kept` hears the places of the others.
@@ -109,16 +109,12 @@ impl Rank {
             })
     }
 
-    /// A copy of the activation's row, with the keys first.
-    fn copy(&self, activation: &Activation<'_>) -> Row {
-        let (batch, index) = (&activation.inputs()[0], activation.index());
+    /// The columns of a batch, with the keys first.
+    fn keys_first(&self, batch: &Batch) -> Vec<(Name, Column)> {
         let keys =
             self.keys.iter().filter_map(|key| if let Expr::Field(name) = &key.value { Some(name) } else { None });
         let others = batch.fields.iter().filter(|(name, _)| keys.clone().all(|key| key != name));
-        let mut fields = Vec::with_capacity(self.keys.len() + others.clone().count());
-        fields.extend(keys.clone().enumerate().map(|(key, name)| (name.clone(), activation.argument(key).to_value())));
-        fields.extend(others.map(|(name, column)| (name.clone(), column.value(index))));
-        Row::new(fields)
+        keys.clone().map(|name| (name.clone(), batch.column(name))).chain(others.cloned()).collect()
     }
 }
 
@@ -160,7 +156,7 @@ impl Operation for Rank {
         if self.is_beaten(contest, activation) {
             return;
         }
-        contest.rows.push(self.copy(activation));
+        contest.rows.push(activation.store(|batch| self.keys_first(batch)));
         if contest.rows.len() >= 2 * contest.left && contest.rows.len() as i64 >= contest.limit {
             self.cut(contest, drop);
         }
@@ -177,7 +173,7 @@ impl Operation for Rank {
         for (row, places) in contest.rows.iter().zip(places) {
             let results = self.functions.iter().map(|(function, name)| (name.clone(), places.by(*function).into()));
             let added: SmallVec<[_; 2]> = results.chain([(self.rowtime.clone(), time.into())]).collect();
-            activation.emit_with(row, &added);
+            activation.emit_cells(row.names().iter(), row.cells(), &added);
         }
     }
 

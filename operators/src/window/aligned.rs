@@ -24,6 +24,9 @@ use crate::operator::Context;
 /// The most windows that one event may be in.
 const MOST_OVERLAP: usize = 100_000;
 
+/// Fewer rows than a few times this are not sorted by key.
+const LEAST_SORTED: usize = 8;
+
 pub(super) struct Aligned {
     keeper: Keeper,
     /// Whether the lengths read variables.
@@ -32,6 +35,17 @@ pub(super) struct Aligned {
     by_row: bool,
     /// For each instance with values of its own, and for 0: the shared grid, and what it was before the last change.
     shared: BTreeMap<u32, (Grid, Grid)>,
+    /// The windows that a shared grid gave last.
+    latest: Option<Covering>,
+    /// For sorting rows by key.
+    room: Vec<u32>,
+}
+
+/// The windows that an instance's rows are in at some times, in order of their starts.
+struct Covering {
+    instance: u32,
+    times: Range<i64>,
+    windows: SmallVec<[Range<i64>; 1]>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -74,6 +88,15 @@ impl State {
         }
     }
 
+    /// What the one window holds that all rows up to a time go to, if there is such a window.
+    #[inline(always)]
+    fn only_window(&mut self, time: i64) -> Option<&mut Held> {
+        match &mut self.open[..] {
+            [Open { held, .. }] if self.live == 0 && self.until.is_some_and(|until| time < until) => Some(held),
+            _ => None,
+        }
+    }
+
     fn latest_start(&self) -> Option<i64> {
         self.open.iter().map(|window| window.bounds.start).max()
     }
@@ -85,7 +108,7 @@ impl Aligned {
         lengths.iter().for_each(|length| length.add_needs(&mut needs));
         let by_row = !needs.fields.is_empty() || lengths.iter().any(|length| length.reads_clock());
         let variable = lengths.iter().any(|length| length.reads_variables());
-        Aligned { keeper, variable, by_row, shared: BTreeMap::new() }
+        Aligned { keeper, variable, by_row, shared: BTreeMap::new(), latest: None, room: Vec::new() }
     }
 
     fn shared(&self, instance: u32) -> Option<&(Grid, Grid)> {
@@ -106,7 +129,7 @@ impl Aligned {
     }
 
     /// Opens the windows that the activation's row is the first in. Returns nothing if the row is rejected.
-    fn find_windows(&self, state: &mut State, activation: &mut Activation<'_>) -> Option<()> {
+    fn find_windows(&mut self, state: &mut State, activation: &mut Activation<'_>) -> Option<()> {
         let (lengths, now) = (self.keeper.lengths(activation)?, activation.now());
         state.close_pane();
         self.tune(state, lengths, activation);
@@ -114,8 +137,21 @@ impl Aligned {
         if state.grid.is_none() && alone {
             state.grid = Some(Box::new(Grid::new(lengths)));
         }
-        let grid = state.grid.as_deref().or_else(|| Some(&self.shared(activation.instance())?.0))?;
-        let new: SmallVec<[_; 1]> = grid.covering(now, state.latest_start()).take(MOST_OVERLAP + 1).collect();
+        let (instance, is_new) = (activation.instance(), state.grid.is_none() && state.open.is_empty());
+        let known = self.latest.as_ref().filter(|it| is_new && it.instance == instance && it.times.contains(&now));
+        let (new, next_start) = match known {
+            Some(Covering { times, windows, .. }) => (windows.clone(), times.end),
+            None => {
+                let grid = state.grid.as_deref().or_else(|| Some(&self.shared(instance)?.0))?;
+                let new: SmallVec<[_; 1]> = grid.covering(now, state.latest_start()).take(MOST_OVERLAP + 1).collect();
+                let next_start = grid.next_start(now.saturating_add(1));
+                if is_new {
+                    let end = new.iter().map(|window| window.end).fold(next_start, i64::min);
+                    self.latest = Some(Covering { instance, times: now..end, windows: new.clone() });
+                }
+                (new, next_start)
+            }
+        };
         if new.len() > MOST_OVERLAP {
             activation.reject(format!("the event would be in more than {MOST_OVERLAP} windows: use a longer hop"));
             return None;
@@ -129,7 +165,7 @@ impl Aligned {
         // A window that ends now can still be waiting for its turn among equal deadlines.
         state.live = state.open.partition_point(|window| window.bounds.end <= now);
         let first_end = state.open.get(state.live).map_or(i64::MAX, |window| window.bounds.end);
-        state.until = Some(first_end.min(grid.next_start(now.saturating_add(1))));
+        state.until = Some(first_end.min(next_start));
         Some(())
     }
 
@@ -179,18 +215,25 @@ impl Logic for Aligned {
 
     #[inline(never)]
     fn quiet_rows(&mut self, quiet: Quiet<'_>, mut states: States<'_, State>) -> usize {
-        for row in quiet.rows.clone() {
-            let state = states.of(row);
-            match &mut state.open[..] {
-                [Open { held, .. }] if state.live == 0 && state.until.is_some_and(|until| quiet.latest < until) => {
-                    held.len += 1;
-                    held.latest.note(row);
-                    held.folds.iter_mut().zip(quiet.arguments).for_each(|(fold, cells)| fold.add_from(cells, row));
-                }
-                _ => return row - quiet.rows.start,
+        // Sorting pays if each key has several rows, and is wasted while keys are still opening their windows.
+        let (Range { start, end }, keys) = (quiet.rows.clone(), states.most_keys().max(LEAST_SORTED));
+        let sorted_from = if end - start < 4 * keys { end } else { start + keys };
+        for row in start..sorted_from {
+            let Some(held) = states.of(row).only_window(quiet.latest) else { return row - start };
+            held.fold(quiet.arguments, &[row as u32]);
+        }
+        if sorted_from == end {
+            return end - start;
+        }
+        let lists = states.by_key(sorted_from..end, &mut self.room);
+        let firsts = lists.clone().map(|rows| rows[0]);
+        let stop = firsts.filter(|&row| states.of(row as usize).only_window(quiet.latest).is_none()).min();
+        for rows in lists {
+            if let Some(held) = states.of(rows[0] as usize).only_window(quiet.latest) {
+                held.fold(quiet.arguments, stop.map_or(rows, |stop| &rows[..rows.partition_point(|&row| row < stop)]));
             }
         }
-        quiet.rows.len()
+        stop.map_or(end, |stop| stop as usize) - start
     }
 
     #[inline]
@@ -211,6 +254,7 @@ impl Logic for Aligned {
         if self.by_row {
             return;
         }
+        self.latest = None;
         let clock_runs = context.clock.at(stamp.position) != Clock::UNSET;
         let everyone = self.shared.keys().copied().filter(|&other| changed == 0 && other != 0);
         for instance in everyone.chain([changed]).collect::<Vec<_>>() {
@@ -256,6 +300,7 @@ impl Logic for Aligned {
     }
 
     fn restore_shared(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.latest = None;
         postcard::from_bytes(bytes).map(|shared| self.shared = shared).map_err(|error| error.to_string())
     }
 }

@@ -11,7 +11,7 @@ use super::clause::Windowed;
 use super::latest::{Latest, Recent};
 use super::{WINDOW_END, WINDOW_START, Window, length_of};
 use crate::aggregate::{Aggregate, Folds};
-use crate::data::{Name, Row, Value};
+use crate::data::{Cells, Name, Row, Value};
 use crate::keyed::{Activation, Setup};
 
 /// The fields that a window adds to its events.
@@ -26,6 +26,19 @@ pub(super) struct Held {
     pub folds: Folds,
     /// Windows that overlap share their rows.
     pub rows: Vec<Rc<Row>>,
+}
+
+impl Held {
+    /// Folds in some rows of the batch in hand, which has these `arguments`.
+    #[inline(always)]
+    pub fn fold(&mut self, arguments: &[Cells<'_>], rows: &[u32]) {
+        let Some(&last) = rows.last() else { return };
+        self.len += rows.len();
+        self.latest.note(last as usize);
+        for (fold, cells) in self.folds.iter_mut().zip(arguments) {
+            fold.add_from(cells, rows);
+        }
+    }
 }
 
 /// What all kinds of window have in common. The arguments and parameters of the measures come first, then those of
@@ -81,12 +94,13 @@ impl Keeper {
 
     /// Puts out what is held, if anything, and leaves nothing.
     pub fn release(&self, held: &mut Held, bounds: Option<Range<i64>>, activation: &mut Activation<'_>) {
-        let mut added = bounds.map_or_else(Added::new, |bounds| fields_of(bounds).into_iter().collect());
+        let mut added = Added::new();
+        bounds.into_iter().flat_map(fields_of).for_each(|field| added.push(field));
         match &self.aggregate {
             _ if held.len == 0 => {}
             Some(aggregate) => {
                 let results = aggregate.results(&mut held.folds, activation.parameters());
-                added.extend(aggregate.names().cloned().zip(results));
+                results.zip(&aggregate.0).for_each(|(result, measure)| added.push((measure.name.clone(), result)));
                 held.latest.show(activation.inputs(), |row| activation.emit_with(row, &added));
             }
             None => {

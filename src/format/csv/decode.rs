@@ -8,8 +8,8 @@ use weir_operators::data::{Cell, Column, ColumnBuilder, Name, Records};
 
 use super::scan::Index;
 use super::{Dialect, Header, scan};
-use crate::format::cells::Cells;
-use crate::format::simd::{ahead, count_lines};
+use crate::format::cells::{self, Cells};
+use crate::format::simd::count_lines;
 use crate::format::split::{Flaws, NOT_UTF8, Piece, text_of};
 use crate::format::{BadRow, Chunk, Wanted, spare};
 
@@ -33,11 +33,11 @@ pub(in crate::format) fn decode(piece: Piece, header: Arc<Header>, wanted: &Want
     let (mut lines, mut bad) = (Vec::new(), Vec::new());
     let plain = broken.is_empty() && flaws.is_empty() && !header.dialect.may_mix_marks(&rows.bytes);
     rows.firsts = match plain && rows.is_rectangular(piece.lines as usize) {
-        true => (0..piece.lines as u32).map(|row| row * header.names.len() as u32).collect(),
+        true => cells::multiples(header.names.len(), piece.lines as usize),
         false => rows.sift(piece.first_line, &broken, flaws, &mut lines, &mut bad),
     };
-    let column = |name: &str| rows.field(&text, 0, wanted.position(&header.names, name)?).column(&rows.firsts);
-    let columns = wanted.needs.fields.iter().map(|name| column(name));
+    let places: Vec<_> = wanted.needs.fields.iter().map(|name| wanted.position(&header.names, name)).collect();
+    let columns = rows.columns_at(&text, 0, &places, &rows.firsts);
     let chunk = Chunk::new(wanted, rows.firsts.len(), piece.first_line, columns);
     let sample = if chunk.present.len() < wanted.needs.fields.len() { header.names.clone() } else { Vec::new() };
     Chunk { bad, sample, ..chunk.on_lines(lines).with_records(wanted, rows) }
@@ -52,8 +52,8 @@ impl Rows {
         }
         let (bytes, separator) = (&*self.bytes, self.header.dialect.separator);
         let is_plain = |cells: &[u32]| {
-            let around = ahead(bytes, cells[0].wrapping_sub(1) as usize);
-            matches!(around, Some(&[b'\n', first]) if first > b' ' && first != separator)
+            let around = bytes.array_windows().nth(cells[0].wrapping_sub(1) as usize);
+            around.is_some_and(|&[last, first]| (last == b'\n') & (first > b' ') & (first != separator))
         };
         let is_row = |first: usize| {
             let (start, end) = (self.starts[first] as usize, self.starts[first + width] as usize);
@@ -111,6 +111,13 @@ impl Rows {
         let (start, end) =
             (self.starts[from as usize] as usize, self.starts[to as usize + self.header.names.len()] as usize);
         (text_of(&self.bytes[start..end]).0, start)
+    }
+
+    /// For each of `places` that is one, that column of the rows with these first cells.
+    fn columns_at(&self, text: &str, base: usize, places: &[Option<usize>], firsts: &[u32]) -> Vec<Option<Column>> {
+        let fields: Vec<_> = places.iter().flatten().map(|&place| self.field(text, base, place)).collect();
+        let mut columns = cells::columns(&fields, firsts).into_iter().flatten();
+        places.iter().map(|place| place.and_then(|_| columns.next())).collect()
     }
 
     /// The cells of a column. `text` is the piece from the offset `base` on.
@@ -215,7 +222,10 @@ impl Records for Rows {
         let place = |(hint, name)| {
             if known.get(hint) == Some(name) { Some(hint) } else { known.iter().position(|known| known == name) }
         };
-        let column = |place: Option<usize>| self.field(&text, base, place?).column(&firsts);
-        names.iter().enumerate().map(place).map(|place| column(place).unwrap_or(Column::NULL)).collect()
+        let places: Vec<_> = names.iter().enumerate().map(place).collect();
+        self.columns_at(&text, base, &places, &firsts)
+            .into_iter()
+            .map(|column| column.unwrap_or(Column::NULL))
+            .collect()
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use hashbrown::HashSet;
+use weir_operators::clause::same_letters;
 use weir_operators::data::Name;
 
 use super::Dialect;
@@ -81,7 +82,11 @@ fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Ca
         let line = Candidate::read(bytes, at, Dialect::of(format), separators, ended)?;
         at = line.end;
         let is_wanted = line.filled().any(|cell| {
-            wanted.needs.fields.iter().any(|name| crate::format::chunk::same_name(name, cell, wanted.any_case))
+            wanted
+                .needs
+                .fields
+                .iter()
+                .any(|name| crate::format::chunk::same_name(name, cell, wanted.any_case || wanted.respell))
         });
         match line.filled().count() {
             0 => {}
@@ -115,9 +120,24 @@ fn distinct_names(mut cells: Vec<String>) -> Vec<Name> {
     cells.iter().zip(1..).map(name).collect()
 }
 
+/// Gives each wanted field its column, if just one has the field's letters and no other field has them.
+fn respell(names: &mut [Name], wanted: &Wanted) {
+    let absent: Vec<_> = wanted.needs.fields.iter().filter(|field| !names.contains(field)).collect();
+    for field in absent {
+        let rivals = wanted.needs.fields.iter().filter(|other| same_letters(other, field)).count();
+        let mut alike = names.iter_mut().filter(|name| same_letters(name, field));
+        if let (Some(only), None, 1) = (alike.next(), alike.next(), rivals) {
+            *only = field.clone();
+        }
+    }
+}
+
 /// The names of the columns, and whether the first line, which has these cells, is a row.
 fn column_names(cells: Vec<String>, wanted: &Wanted) -> (Vec<Name>, bool) {
-    let (width, names) = (cells.len(), distinct_names(cells));
+    let (width, mut names) = (cells.len(), distinct_names(cells));
+    if wanted.respell {
+        respell(&mut names, wanted);
+    }
     let Some(layout) = &wanted.layout else { return (names, false) };
     let named = layout.columns.iter().filter(|column| wanted.position(&names, column).is_some()).count();
     match layout.has_header {

@@ -27,7 +27,7 @@ impl Dialect {
                 Cell::Null => {}
                 Cell::Float(float) if !float.is_finite() => {}
                 Cell::Str(text) => self.write_text(text, out),
-                Cell::Array(_) | Cell::Object(_) => self.write_text(&cell.to_string(), out),
+                Cell::Array(_) | Cell::Object(_) => self.write_text(&cell.to_value().to_string(), out),
                 _ => write_value(cell, out),
             }
             out.push(self.separator);

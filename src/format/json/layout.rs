@@ -12,7 +12,7 @@ use hashbrown::HashSet;
 use weir_operators::data::{Cell, Column, ColumnBuilder};
 
 use super::Scanner;
-use crate::format::cells::Cells;
+use crate::format::cells::{self, Cells};
 use crate::format::chunk::{reaches, same_name};
 use crate::format::simd::{block, matches, vector, window};
 use crate::format::{Wanted, spare};
@@ -104,8 +104,7 @@ fn decode_marked(
         let margins = [value.start as u32 - marks[0], marks[1] - value.end as u32];
         Values { key, text, marks, margins, quoted: *quoted }
     });
-    let rows: Vec<u32> = (0..lines).map(|line| (line * each) as u32).collect();
-    Some((columns(values, &rows, wanted)?, spans))
+    Some((columns(values, &cells::multiples(each, lines), wanted)?, spans))
 }
 
 /// A key, where its value is without quotes, and whether that has them.
@@ -161,18 +160,19 @@ fn columns<'a>(
     rows: &[u32],
     Wanted { needs, any_case, .. }: &Wanted,
 ) -> Option<Vec<Option<Column>>> {
-    let mut columns = vec![None; needs.fields.len()];
+    let (mut read, mut places) = (Vec::new(), vec![None; needs.fields.len()]);
     for values in values {
         if needs.fields.iter().any(|name| reaches(name, values.key, *any_case).is_some()) {
             return None;
         }
-        let named = needs.fields.iter().zip(&mut columns).filter(|(name, _)| same_name(name, values.key, *any_case));
+        let named = needs.fields.iter().zip(&mut places).filter(|(name, _)| same_name(name, values.key, *any_case));
         let mut takers = named.peekable();
         // Reading a value is what shows it to be valid, and a string without marks always is.
         if takers.peek().is_some() || !values.quoted {
-            let column = values.column(rows)?;
-            takers.all(|(_, taker)| taker.replace(column.clone()).is_none()).then_some(())?;
+            takers.all(|(_, place)| place.replace(read.len()).is_none()).then_some(())?;
+            read.push(values);
         }
     }
-    Some(columns)
+    let columns = cells::columns(&read, rows)?;
+    Some(places.into_iter().map(|place| Some(columns[place?].clone())).collect())
 }

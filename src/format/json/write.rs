@@ -30,6 +30,7 @@ pub(in crate::format) fn write_value(cell: Cell<'_>, out: &mut Vec<u8>) {
             out.push(b'"');
         }
         // A vector takes any write, and every cell has a JSON form.
+        Cell::Float(float) => _ = serde_json::to_writer(out, &float),
         _ => _ = serde_json::to_writer(out, &Json(cell)),
     }
 }

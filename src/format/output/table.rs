@@ -106,7 +106,10 @@ impl Table {
 
     #[inline]
     pub(super) fn row(&self, row: usize) -> impl Iterator<Item = Cell<'_>> {
-        self.columns.iter().map(move |column| column.cell(row))
+        self.columns.iter().map(
+            #[inline(always)]
+            move |column| column.cell(row),
+        )
     }
 
     /// The column for each of `names`.

@@ -38,9 +38,7 @@ impl Run {
         if ascends(&times) {
             return Run { times, items: Items::Events(part), unsorted: None, stored };
         }
-        let mut pairs: Vec<(i64, u32)> = times.iter().copied().zip(0..).collect();
-        pairs.sort_by_key(|&(time, _)| time);
-        let rows: Vec<u32> = pairs.iter().map(|&(_, row)| row).collect();
+        let rows = rows_by_time(&times);
         Run { times: times.take(&rows), items: Items::Events(take(&part, &rows)), unsorted: Some(times), stored }
     }
 
@@ -117,6 +115,21 @@ impl Run {
             self.stored = len;
         }
     }
+}
+
+/// The rows in order of their times, and then of themselves.
+fn rows_by_time(times: &[i64]) -> Vec<u32> {
+    let (least, most) =
+        times.iter().fold((i64::MAX, i64::MIN), |(least, most), &time| (least.min(time), most.max(time)));
+    if u32::try_from(most.abs_diff(least)).is_err() {
+        let mut rows: Vec<u32> = (0..times.len() as u32).collect();
+        rows.sort_by_key(|&row| times[row as usize]);
+        return rows;
+    }
+    // Single words sort twice as fast as pairs.
+    let mut words: Vec<u64> = times.iter().zip(0..).map(|(time, row)| time.abs_diff(least) << 32 | row).collect();
+    words.sort_unstable();
+    words.into_iter().map(|word| word as u32).collect()
 }
 
 fn take(part: &Part, rows: &[u32]) -> Part {

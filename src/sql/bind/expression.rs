@@ -59,6 +59,13 @@ impl Binder<'_, '_> {
                 }
             }
             Tree::UnaryOp { op: UnaryOperator::Not, expr } => Ok(boolean(negate(true, self.condition(expr, scope)?))),
+            // The least integer has no positive counterpart to negate.
+            Tree::UnaryOp { op: UnaryOperator::Minus, expr }
+                if let Tree::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = &**expr
+                    && digits.parse() == Ok(i64::MIN.unsigned_abs()) =>
+            {
+                Ok(Typed::new(literal(i64::MIN), Type::BigInt))
+            }
             Tree::UnaryOp { op: sign @ (UnaryOperator::Minus | UnaryOperator::Plus), expr } => {
                 let value = self.expr(expr, scope)?;
                 self.binding.signed(value, *sign == UnaryOperator::Minus)

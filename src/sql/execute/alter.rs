@@ -229,9 +229,9 @@ impl Run<'_> {
     /// Warns of a variable that is set but that none of the pumps reads, and of one that a started pump lacks.
     pub(super) fn advise(&mut self, numbers: &[u32], alteration: &Alteration) {
         let (pumps, mut warnings) = (&self.database.pumps, Vec::new());
-        let named = || {
-            numbers.iter().filter_map(|number| pumps.all.get(number)).map(|pump| (pump, pumps.compiled(pump.template)))
-        };
+        let all = numbers.iter().filter_map(|number| pumps.all.get(number));
+        let all: Vec<_> = all.map(|pump| (pump, pumps.compiled(pump.template))).collect();
+        let named = || all.iter().copied();
         let is_read =
             |name: &str| named().any(|(_, query)| query.reads_option(name) || self.database.steers_source(query, name));
         for assignment in alteration.assignments().iter().filter(|one| !is_read(&one.name)) {

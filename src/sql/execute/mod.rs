@@ -338,7 +338,9 @@ impl<'r> Run<'r> {
             }
             match when {
                 Some((schema, time)) => self.runtime.schedule(Some(&schema), time, settings),
-                None if settings.iter().all(|it| self.database.changes_at_once(it.scope.instance)) => {
+                None if !self.runtime.dates_changes()
+                    || settings.iter().all(|it| self.database.changes_at_once(it.scope.instance)) =>
+                {
                     self.runtime.change_now(settings)
                 }
                 None => self.runtime.change(settings),

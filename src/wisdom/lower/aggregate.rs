@@ -42,6 +42,7 @@ impl Lowering<'_> {
             let known = AGGREGATES.map(|(known, _)| known);
             return self.report.unknown("aggregate", (called, *span), known, format!("there are {}", known.join(", ")));
         };
+        let name = self.result_field(name);
         if known == "count" && call.arguments.is_empty() {
             return Some(Measure::new(name, Aggregator::Count, Expr::Literal(Value::Null)));
         }

@@ -61,10 +61,10 @@ impl Lowering<'_> {
             return None;
         }
         let chosen = match outputs {
-            Outputs::First(field) => block::Outputs::First(field.into()),
-            Outputs::Named(named) => {
-                block::Outputs::Named(named.iter().map(|(output, field)| (output.into(), field.into())).collect())
-            }
+            Outputs::First(field) => block::Outputs::First(self.result_field(field)),
+            Outputs::Named(named) => block::Outputs::Named(
+                named.iter().map(|(output, field)| (output.into(), self.result_field(field))).collect(),
+            ),
         };
         match self.blocks.bind(&block::Call { name: (&call.name).into(), arguments, outputs: chosen }) {
             Ok(bound) => {

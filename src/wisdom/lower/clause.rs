@@ -72,9 +72,11 @@ impl Lowering<'_> {
         let mut partitioned = false;
         let lowered = self.each(clauses, |this, clause| {
             partitioned |= matches!(clause, ast::Clause::Partition { .. });
-            this.clause(clause, partitioned)
+            let lowered = this.clause(clause, partitioned);
+            let renames = Some(std::mem::take(&mut this.renames)).filter(|renames| !renames.is_empty());
+            Some([lowered?].into_iter().chain(renames.map(Map).and_then(step)))
         });
-        Some(chain(source?, lowered?))
+        Some(chain(source?, lowered?.into_iter().flatten().collect()))
     }
 
     fn clause(&mut self, clause: &ast::Clause, partitioned: bool) -> Option<Lowered> {
@@ -101,8 +103,24 @@ impl Lowering<'_> {
             let castable = Expr::Call(&CASTABLE, arguments.clone());
             guard = Expr::all(guard.into_iter().chain([castable]).collect());
         }
-        let keeps_namesakes = self.aliases.iter().any(|alias| alias.trim_end_matches("[0]") == name.text);
+        let keeps_namesakes = self.is_alias(name);
         Some(Assignment { name: name.into(), value, removes: moved(source).map(Name::from), guard, keeps_namesakes })
+    }
+
+    fn is_alias(&self, name: &ast::Name) -> bool {
+        self.aliases.iter().any(|alias| alias.trim_end_matches("[0]") == name.text)
+    }
+
+    /// The field for a result of an aggregate or a block. One that is named after a step would replace that step's
+    /// attributes, so it is given another name, and then renamed.
+    pub(super) fn result_field(&mut self, name: &ast::Name) -> Name {
+        if !self.is_alias(name) {
+            return name.into();
+        }
+        let field = Name::from(format!("#result {}", name.text));
+        let rename = Assignment::new(name, Expr::Field(field.clone()));
+        self.renames.push(Assignment { removes: Some(field.clone()), keeps_namesakes: true, ..rename });
+        field
     }
 
     /// An optional `if`.

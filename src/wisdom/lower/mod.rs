@@ -19,6 +19,7 @@ mod window;
 
 use hashbrown::{HashMap, HashSet};
 use weir_operators::block::Registry;
+use weir_operators::clause::Assignment;
 use weir_operators::data::Name;
 use weir_operators::plan::ERRORS;
 
@@ -36,6 +37,7 @@ pub fn program(program: &ast::Program, name: &str, blocks: Registry, report: &mu
         variables: HashMap::new(),
         uses: variable::Uses::default(),
         aliases: Vec::new(),
+        renames: Vec::new(),
         blocks,
         broken_blocks: HashSet::new(),
     };
@@ -59,6 +61,8 @@ struct Lowering<'a> {
     uses: variable::Uses,
     /// After a pattern: what the names of its steps' attributes start with.
     aliases: Vec<String>,
+    /// What must follow the clause in hand: see [`Lowering::result_field`].
+    renames: Vec<Assignment>,
     blocks: Registry,
     /// The blocks whose definitions have mistakes. Calls of them are not checked.
     broken_blocks: HashSet<String>,

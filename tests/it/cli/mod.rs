@@ -2,6 +2,7 @@
 
 mod blocks;
 pub mod cluster;
+mod dense;
 mod failures;
 mod manual;
 mod namespaces;

@@ -28,22 +28,24 @@ fn every_type_has_a_value() {
 }
 
 #[test]
-fn row_groups_are_read_in_slices_and_in_order() {
-    let rows = 140_000;
+fn row_groups_are_read_in_order_and_large_ones_in_slices() {
+    let rows = 400_000;
     let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(1..=rows));
     let words: ArrayRef = Arc::new(StringArray::from_iter_values((1..=rows).map(|n| ["even", "odd"][n as usize % 2])));
     let table = RecordBatch::try_from_iter([("n", numbers), ("word", words)]).unwrap();
-    let groups = WriterProperties::builder().set_max_row_group_row_count(Some(45_000)).build();
-    let mut writer = ArrowWriter::try_new(Vec::new(), table.schema(), Some(groups)).unwrap();
-    writer.write(&table).unwrap();
-    let file = writer.into_inner().unwrap();
-    let chunks = decode(&file, Format::Parquet, &["n", "word"]);
-    assert!(chunks.iter().all(|chunk| chunk.batch.len() < 40_000));
-    assert!(column(&chunks, "n").into_iter().eq(lines(&chunks).iter().map(u64::to_string)));
-    assert_eq!(column(&chunks, "word")[rows as usize - 2..], ["\"odd\"", "\"even\""]);
-    assert_eq!(chunks.iter().map(|chunk| chunk.bytes).sum::<u64>(), file.len() as u64);
-    let counted = decode_bytes(file, Format::Parquet, &Wanted::default()).unwrap();
-    assert_eq!(lines(&counted).len(), rows as usize);
+    for (group, longest) in [(45_000, 45_000..=45_000), (350_000, 1..=40_000)] {
+        let groups = WriterProperties::builder().set_max_row_group_row_count(Some(group)).build();
+        let mut writer = ArrowWriter::try_new(Vec::new(), table.schema(), Some(groups)).unwrap();
+        writer.write(&table).unwrap();
+        let file = writer.into_inner().unwrap();
+        let chunks = decode(&file, Format::Parquet, &["n", "word"]);
+        assert!(longest.contains(&chunks.iter().map(|chunk| chunk.batch.len()).max().unwrap()));
+        assert!(column(&chunks, "n").into_iter().eq(lines(&chunks).iter().map(u64::to_string)));
+        assert_eq!(column(&chunks, "word")[rows as usize - 2..], ["\"odd\"", "\"even\""]);
+        assert_eq!(chunks.iter().map(|chunk| chunk.bytes).sum::<u64>(), file.len() as u64);
+        let counted = decode_bytes(file, Format::Parquet, &Wanted::default()).unwrap();
+        assert_eq!(lines(&counted).len(), rows as usize);
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use super::*;
 fn expressions_give_their_values() {
     let cases = [
         ("7 / 2, -7 / 2, 7 / 2.0, MOD(-7, 2), 0.1 + 0.2, 1.10 * 3, 1e1 + 1", "3 -3 3.5 -1 0.3 3.3 11.0"),
+        ("-9223372036854775808, -9223372036854775808 + 1", "-9223372036854775808 -9223372036854775807"),
         ("CAST(-1.7 AS INT), CAST(2.5 AS INT), CAST(' 12 ' AS BIGINT), CAST(1.005 AS DECIMAL(5, 2))", "-2 3 12 1.01"),
         (
             "CAST(TRUE AS VARCHAR(5)), CAST('abcdef' AS VARCHAR(3)), CAST('a' AS CHAR(3)) || '|', CAST(1.50 AS VARCHAR)",

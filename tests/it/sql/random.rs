@@ -75,9 +75,16 @@ fn aggregate(rng: &mut Rng) -> String {
     format!("{}({})", pick(rng, &["COUNT", "SUM", "MIN", "MAX"]), integer(rng, 1).replace('#', ""))
 }
 
+/// An aggregate for a group, perhaps with a `FILTER`.
+fn filtered_aggregate(rng: &mut Rng) -> String {
+    let filter =
+        if rng.bool() { format!(" FILTER (WHERE {})", condition(rng, 1).replace('#', "")) } else { String::new() };
+    aggregate(rng) + &filter
+}
+
 fn grouped(rng: &mut Rng) -> Case {
     let (own_time, length, least) = (rng.bool(), rng.i64(1..30), rng.i64(0..3));
-    let ((a, pa), folded, key) = (source(rng, "a", own_time), aggregate(rng), pick(rng, &["k", "'all'"]));
+    let ((a, pa), folded, key) = (source(rng, "a", own_time), filtered_aggregate(rng), pick(rng, &["k", "'all'"]));
     let step = format!("STEP(ROWTIME BY INTERVAL '{length}' MILLISECOND)");
     let having = format!("HAVING COUNT(*) > {least}");
     Case {
@@ -92,7 +99,7 @@ fn grouped(rng: &mut Rng) -> Case {
 
 fn hopping(rng: &mut Rng) -> Case {
     let (own_time, hop, size) = (rng.bool(), rng.i64(1..8), rng.i64(1..20));
-    let ((a, pa), folded, key) = (source(rng, "a", own_time), aggregate(rng), pick(rng, &["k", "'all'"]));
+    let ((a, pa), folded, key) = (source(rng, "a", own_time), filtered_aggregate(rng), pick(rng, &["k", "'all'"]));
     let window = format!("(ROWTIME, INTERVAL '{hop}' MILLISECOND, INTERVAL '{size}' MILLISECOND)");
     Case {
         weir: format!(
@@ -111,7 +118,7 @@ fn hopping(rng: &mut Rng) -> Case {
 fn in_sessions(rng: &mut Rng) -> Case {
     let (own_time, gap) = (rng.bool(), rng.i64(1..15));
     let (a, pa) = source(rng, "a", own_time);
-    let folded = aggregate(rng).replacen('(', pick(rng, &["(", "(DISTINCT "]), 1);
+    let folded = filtered_aggregate(rng).replacen('(', pick(rng, &["(", "(DISTINCT "]), 1);
     let window = format!("(ROWTIME, INTERVAL '{gap}' MILLISECOND)");
     Case {
         weir: format!(

@@ -156,3 +156,41 @@ fn a_wrong_deployment_leaves_the_app_running() {
     output.assert_is(&lines([1, 1, 3].map(|v| on("Out", json!({"v": v})))));
     assert_eq!(output.causes().len(), 1);
 }
+
+#[test]
+fn a_nested_name_that_one_writer_selects_is_no_field_of_the_others() {
+    let program = "def stream In; def stream Mid; def stream Out;
+                   from In filter w == 1 select n.k insert into Mid;
+                   from In filter w == 2 insert into Mid;
+                   from In filter w == 3 select n insert into Mid;
+                   from Mid filter n.k > 0 insert into Out;";
+    let mut log: Vec<_> = (1..=3).map(|w| on("In", json!({"w": w, "n": {"k": w}}))).collect();
+    log.push(on("Mid", json!({"n.k": 4, "n": {"k": 5}})));
+    let expected =
+        [json!({"n.k": 1}), json!({"w": 2, "n": {"k": 2}}), json!({"n": {"k": 3}}), json!({"n.k": 4, "n": {"k": 5}})];
+    check(program, &lines(log), &lines(expected.map(|event| on("Out", event))));
+}
+
+#[test]
+fn a_nested_name_stands_beside_its_field_where_one_writer_gives_both() {
+    for clause in ["select n, n.k", "map n.k + 0 as n.k"] {
+        let program = format!("def stream In; def stream Out; from In {clause} insert into Out;");
+        check(
+            &program,
+            &lines([on("In", json!({"n": {"k": 1}}))]),
+            &lines([on("Out", json!({"n": {"k": 1}, "n.k": 1}))]),
+        );
+    }
+}
+
+#[test]
+fn a_result_that_is_named_after_a_step_leaves_its_attributes() {
+    for clause in
+        ["aggregate sum(b.x) as a", "window.lengthBatch(1) aggregate sum(b.x) as a", "block.sum(b.x * 1.0) as a"]
+    {
+        let program =
+            format!("def stream In; def stream Out; from In as a -> In as b {clause} select a, a.x insert into Out;");
+        let log = lines([1, 2].map(|x| on("In", json!({"x": x}))));
+        check(&program, &log, &lines([on("Out", json!({"a": 2.0, "a.x": 1}))]));
+    }
+}
