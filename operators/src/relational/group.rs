@@ -115,6 +115,15 @@ impl Operation for Group {
         format!("{} {} until {}", if self.extends { "session" } else { "group" }, list(fields), self.end)
     }
 
+    /// A filtered argument goes by its condition, which is a field of its own.
+    fn kind(&self) -> String {
+        let mut group = self.clone();
+        for aggregate in &mut group.aggregates {
+            aggregate.argument = aggregate.filtered().map_or(&aggregate.argument, |(_, condition)| condition).clone();
+        }
+        group.describe()
+    }
+
     /// The arguments are the values of the aggregates, the end, the labels, and the conditions of the aggregates.
     fn setup(&self) -> Setup {
         let always = Expr::Literal(true.into());

@@ -64,6 +64,10 @@ impl Operation for Hop {
         format!("{}, in each of {}", self.group.describe(), self.windows)
     }
 
+    fn kind(&self) -> String {
+        format!("{}, in each of {}", self.group.kind(), self.windows)
+    }
+
     /// The arguments are those of the group, and the windows.
     fn setup(&self) -> Setup {
         let mut setup = self.group.setup();

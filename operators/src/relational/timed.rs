@@ -26,8 +26,13 @@ pub trait Operation: Clone + Debug + Send + Sync + 'static {
     /// The state of one key.
     type State: Default + Serialize + DeserializeOwned;
 
-    /// A line for `weir explain`, which also says what its saved state means.
+    /// A line for `weir explain`.
     fn describe(&self) -> String;
+
+    /// What its saved state means: see [`Layout::kind`].
+    fn kind(&self) -> String {
+        self.describe()
+    }
 
     /// Its arguments, its parameters, which it is [retuned](Operation::retune) for, and its results.
     fn setup(&self) -> Setup;
@@ -110,6 +115,12 @@ impl<T: Operation> Timed<T> {
             .then(Junction)
     }
 
+    fn with_keys_and_time(&self, operation: String) -> String {
+        let keys = if self.keys.is_empty() { String::new() } else { format!(" for each {}", list(&self.keys)) };
+        let kind = if self.timing.own { "own time" } else { "clock time" };
+        format!("{operation}{keys}, on {kind} {}", self.timing.time)
+    }
+
     /// The operation's setup, with the time and then the keys after its own arguments.
     fn setup(&self) -> Setup {
         let mut setup = self.operation.setup();
@@ -122,9 +133,7 @@ impl<T: Operation> Timed<T> {
 
 impl<T: Operation> Clause for Timed<T> {
     fn describe(&self) -> String {
-        let keys = if self.keys.is_empty() { String::new() } else { format!(" for each {}", list(&self.keys)) };
-        let kind = if self.timing.own { "own time" } else { "clock time" };
-        format!("{}{keys}, on {kind} {}", self.operation.describe(), self.timing.time)
+        self.with_keys_and_time(self.operation.describe())
     }
 
     fn start(self: Arc<Self>) -> Box<dyn Operator> {
@@ -150,7 +159,7 @@ impl<T: Operation> Clause for Timed<T> {
     }
 
     fn layout(&self) -> Option<Layout> {
-        Some(Layout::new(self.describe()))
+        Some(Layout::new(self.with_keys_and_time(self.operation.kind())))
     }
 
     fn needs_clock(&self) -> bool {

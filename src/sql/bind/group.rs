@@ -192,13 +192,15 @@ impl Binding<'_> {
             labels.push(label);
         }
         for aggregate in &mut aggregates {
-            let mut assigned = |value: &Expr| match value {
-                Expr::Literal(_) if input.timing.is_some() => value.clone(),
-                _ => field(&self.assign("argument", value.clone(), &mut assignments)),
-            };
-            aggregate.argument = match aggregate.filtered() {
-                Some((value, condition)) => choose(assigned(condition), assigned(value), NULL),
-                None => assigned(&aggregate.argument),
+            aggregate.argument = match (aggregate.filtered(), &aggregate.argument) {
+                (Some((value, condition)), _) => {
+                    let name = self.field("argument");
+                    let of_value = Name::from(format!("{name}#value"));
+                    assignments.extend([(name.clone(), condition.clone()), (of_value.clone(), value.clone())]);
+                    choose(field(&name), field(&of_value), NULL)
+                }
+                (None, literal @ Expr::Literal(_)) if input.timing.is_some() => literal.clone(),
+                (None, argument) => field(&self.assign("argument", argument.clone(), &mut assignments)),
             };
         }
         let sole = if let [key] = timed[..] { Some(key) } else { None };
