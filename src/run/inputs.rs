@@ -115,9 +115,9 @@ fn describe(
     };
     let mut wanted =
         Wanted { layout: stream.file_layout.clone(), ..Wanted::for_stream(graph, app, stream, time.clone()) };
-    wanted.respell = !wanted.any_case;
     // A change may deploy queries that read other fields.
     wanted.needs.all |= options.changes.is_some();
+    wanted.respell = !wanted.any_case && options.changes.is_none();
     Ok(Input {
         numeric: compared_with_numbers(catalog, graph, &name),
         stream: name,

@@ -222,7 +222,10 @@ impl Broker {
 /// Exported events as importers get them.
 fn imported(mut batch: Batch, export: &Export, shape: &Arc<Shape>, needs: &Needs) -> Batch {
     if !(shape.open && shape.names.is_empty() && shape.removed.is_empty()) {
-        batch.rest = Some(Rest::new(Arc::new(Written { batch: batch.clone(), shape: shape.clone() }), batch.len()));
+        batch.rest = Some(Rest::new(
+            Arc::new(Written { batch: shape.without_readings(batch.clone()), shape: shape.clone() }),
+            batch.len(),
+        ));
     }
     if let Some(Schema(declared)) = &export.schema {
         needs.fields.iter().for_each(|name| drop(attribute(&mut batch, export, name)));

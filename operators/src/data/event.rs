@@ -54,7 +54,10 @@ pub struct Shape {
     pub removed: Vec<Name>,
     /// Those of `names`, such as `n.k`, that one event may have together with a field that they reach into.
     #[serde(skip)]
-    pub beside: Vec<Name>,
+    pub beside_field: Vec<Name>,
+    /// Those of them that one event may have together with an original record.
+    #[serde(skip)]
+    pub beside_record: Vec<Name>,
 }
 
 impl Shape {
@@ -77,7 +80,11 @@ impl Shape {
             true => self.open || reaches(name, &self.names),
             false => reaches(name, &names),
         };
-        extend_distinct(&mut self.beside, self.names.iter().filter(|name| is_nested(name)).filter(is_beside).cloned());
+        extend_distinct(&mut self.beside_record, names.iter().filter(|name| self.open && is_nested(name)).cloned());
+        extend_distinct(
+            &mut self.beside_field,
+            self.names.iter().filter(|name| is_nested(name)).filter(is_beside).cloned(),
+        );
         self
     }
 
@@ -92,14 +99,16 @@ impl Shape {
         self.open |= other.open;
         extend_distinct(&mut self.names, other.names.iter().cloned());
         extend_distinct(&mut self.removed, other.removed.iter().cloned());
-        extend_distinct(&mut self.beside, other.beside.iter().cloned());
+        extend_distinct(&mut self.beside_field, other.beside_field.iter().cloned());
+        extend_distinct(&mut self.beside_record, other.beside_record.iter().cloned());
     }
 
     /// Readies rows to be shown. Where one writer of a stream selects `n.k` and another has `n`, a column `n.k` also
     /// holds what was merely read out of `n`. That is no field of the event, and becomes null.
     pub fn without_readings(&self, mut batch: Batch) -> Batch {
-        for name in self.names.iter().filter(|name| is_nested(name) && !self.beside.contains(name)) {
-            let outers: Vec<_> = batch.fields.iter().filter(|(outer, _)| inside(name, outer).is_some()).collect();
+        for name in self.names.iter().filter(|name| is_nested(name) && !self.beside_record.contains(name)) {
+            let is_outer = |outer: &str| !self.beside_field.contains(name) && inside(name, outer).is_some();
+            let outers: Vec<_> = batch.fields.iter().filter(|(outer, _)| is_outer(outer)).collect();
             let Some(place) = batch.fields.iter().position(|(own, _)| own == name) else { continue };
             if outers.is_empty() && batch.rest.is_none() {
                 continue;

@@ -26,12 +26,19 @@ impl<S> States<'_, S> {
         self.all.len()
     }
 
+    /// The first of `rows` whose state passes a test, which each key is given once.
+    pub fn first_where(&mut self, rows: Range<usize>, test: impl FnMut(&mut S) -> bool) -> Option<usize> {
+        let passes: Vec<bool> = self.all.iter_mut().map(test).collect();
+        passes.contains(&true).then_some(())?;
+        Some(rows.start + self.slots[rows].iter().position(|&slot| passes[slot as usize])?)
+    }
+
     /// Sorts rows by key. Each list that it gives ascends, and is not empty.
     pub fn by_key<'r>(
         &self,
         rows: Range<usize>,
         room: &'r mut Vec<u32>,
-    ) -> impl Iterator<Item = &'r [u32]> + Clone + use<'r, S> {
+    ) -> impl Iterator<Item = &'r [u32]> + use<'r, S> {
         let (slots, first) = (&self.slots[rows.clone()], rows.start as u32);
         room.clear();
         room.resize(self.all.len() + 1 + slots.len(), 0);

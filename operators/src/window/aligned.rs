@@ -215,7 +215,7 @@ impl Logic for Aligned {
 
     #[inline(never)]
     fn quiet_rows(&mut self, quiet: Quiet<'_>, mut states: States<'_, State>) -> usize {
-        // Sorting pays if each key has several rows, and is wasted while keys are still opening their windows.
+        // Sorting pays if each key has several rows. It costs a look at every key, so as many rows must come first.
         let (Range { start, end }, keys) = (quiet.rows.clone(), states.most_keys().max(LEAST_SORTED));
         let sorted_from = if end - start < 4 * keys { end } else { start + keys };
         for row in start..sorted_from {
@@ -225,15 +225,14 @@ impl Logic for Aligned {
         if sorted_from == end {
             return end - start;
         }
-        let lists = states.by_key(sorted_from..end, &mut self.room);
-        let firsts = lists.clone().map(|rows| rows[0]);
-        let stop = firsts.filter(|&row| states.of(row as usize).only_window(quiet.latest).is_none()).min();
-        for rows in lists {
+        let end =
+            states.first_where(sorted_from..end, |state| state.only_window(quiet.latest).is_none()).unwrap_or(end);
+        for rows in states.by_key(sorted_from..end, &mut self.room) {
             if let Some(held) = states.of(rows[0] as usize).only_window(quiet.latest) {
-                held.fold(quiet.arguments, stop.map_or(rows, |stop| &rows[..rows.partition_point(|&row| row < stop)]));
+                held.fold(quiet.arguments, rows);
             }
         }
-        stop.map_or(end, |stop| stop as usize) - start
+        end - start
     }
 
     #[inline]

@@ -8,6 +8,7 @@ use weir_operators::data::Name;
 
 use super::Dialect;
 use super::scan::{End, record, whole_records};
+use crate::format::chunk::same_name;
 use crate::format::split::{Cut, NOT_UTF8, Piece, Splitter};
 use crate::format::{Format, Wanted, invalid};
 
@@ -77,26 +78,23 @@ fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Ca
     if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', _, b'\r' | b'\n', ..] = bytes {
         (separators, at) = (&bytes[4..5], 6);
     }
+    let has_wanted = |line: &Candidate, any_case| {
+        line.filled().any(|cell| wanted.needs.fields.iter().any(|name| same_name(name, cell, any_case)))
+    };
     let mut above: Vec<Candidate> = Vec::new();
     while above.len() <= LONGEST_TITLE && !(ended && at == bytes.len()) {
         let line = Candidate::read(bytes, at, Dialect::of(format), separators, ended)?;
         at = line.end;
-        let is_wanted = line.filled().any(|cell| {
-            wanted
-                .needs
-                .fields
-                .iter()
-                .any(|name| crate::format::chunk::same_name(name, cell, wanted.any_case || wanted.respell))
-        });
         match line.filled().count() {
             0 => {}
-            _ if is_wanted => return Some(line),
+            _ if has_wanted(&line, wanted.any_case) => return Some(line),
             _ if line.has_number() && !above.is_empty() => break,
             1 => above.push(line),
             _ => return Some(line),
         }
     }
-    let mut only = above.into_iter().next()?;
+    let named = above.iter().rposition(|line| wanted.respell && has_wanted(line, true));
+    let mut only = above.into_iter().nth(named.unwrap_or(0))?;
     if only.cells.len() == 1 {
         only.dialect.separator = separators[0];
     }

@@ -1,6 +1,6 @@
 //! Parquet input, and the Arrow arrays of Parquet output.
 //!
-//! A row group can only be unpacked from its start. If all are small, each is one job. Otherwise a few groups are
+//! A row group can only be unpacked from its start. If they are many and small, each is one job. Otherwise a few groups are
 //! unpacked at once, each on a thread of its own and a bounded number of slices ahead, and the jobs turn those slices
 //! into columns.
 
@@ -33,6 +33,8 @@ use super::{BadRow, Chunk, Job, Wanted, invalid};
 
 /// The most bytes in a row group that is one job.
 const WHOLE_BYTES: usize = 5 << 20;
+/// With fewer groups than this, workers would have none. It is fixed, as chunks must not depend on the workers.
+const LEAST_WHOLE: usize = 8;
 /// The most rows, and about the most bytes, in a slice.
 const SLICE_ROWS: usize = 32 << 10;
 const SLICE_BYTES: usize = 1 << 20;
@@ -112,7 +114,7 @@ impl Input {
     /// The work for each job, in order.
     fn unpackings(self: Arc<Self>) -> Box<dyn Iterator<Item = Unpacking> + Send> {
         let groups = 0..self.metadata.metadata().num_row_groups();
-        if groups.clone().any(|group| self.size(group).1 > WHOLE_BYTES) {
+        if groups.len() < LEAST_WHOLE || groups.clone().any(|group| self.size(group).1 > WHOLE_BYTES) {
             return Box::new(self.slices().map(|(count, batch)| (count, Box::new(|| batch) as _)));
         }
         Box::new(groups.filter_map(move |group| {

@@ -192,7 +192,7 @@ impl Binding<'_> {
             labels.push(label);
         }
         for aggregate in &mut aggregates {
-            aggregate.argument = match (aggregate.filtered(), &aggregate.argument) {
+            aggregate.argument = match (aggregate.filtered().filter(|_| input.timing.is_some()), &aggregate.argument) {
                 (Some((value, condition)), _) => {
                     let name = self.field("argument");
                     let of_value = Name::from(format!("{name}#value"));

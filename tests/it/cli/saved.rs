@@ -150,11 +150,13 @@ fn a_header_in_another_letter_case_is_read_unless_that_is_ambiguous() {
     let program = "def stream In; def stream Out; from In filter price > 1 insert into Out;";
     let files = [
         ("p.wisdomql", program),
-        ("in.csv", "Sales\nTS,Price,Note\n2,5,a\n1,0,b\n"),
+        ("in.csv", "Price\nTS,Price,Note\n2,5,a\n1,0,b\n"),
+        ("one.csv", "Sales\nPRICE\n5\n"),
         ("two.csv", "ts,Price,PRICE\n1,5,5\n"),
     ];
     let folder = Folder::with(&files);
     let run = |file| folder.run(&format!("p.wisdomql --input In={file} --time ts --output Out=-"));
     assert_eq!(run("in.csv").expect(0, &[]).stdout, "{\"ts\":2,\"price\":5,\"Note\":\"a\"}\n");
+    assert_eq!(folder.run("p.wisdomql --input In=one.csv --output Out=-").expect(0, &[]).stdout, "{\"price\":5}\n");
     assert_eq!(run("two.csv").expect(0, &["no row of two.csv has the field `price`"]).stdout, "");
 }

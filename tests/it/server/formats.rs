@@ -83,3 +83,19 @@ fn every_stored_fixture_opens_and_goes_on() {
         assert_eq!(site.replay(&log, &["Counts"]), [[json!({ "n": 3 })]]);
     }
 }
+
+/// `sql-state` has the bids (1, x, 7, 100), (2, x, 2, 30) and (3, x, 2, 30) in a view, and in three pumps into `sums`:
+/// a group with filtered aggregates, a rank and a join. Its journal has their text.
+#[test]
+fn the_stored_state_of_sql_goes_on() {
+    let (site, fixture) = (Site::new(), fixtures().with_file_name("it/server/sql-state"));
+    copy_state(&Folder::new(fixture), &Folder::new(site.path(".weir"))).unwrap();
+    let server = site.serve(&["--workers", "3"]);
+    server.send("asks", json!([{ "ts": 4, "k": "x", "low": 6 }, { "ts": 5000 }]));
+    server.send("bids", json!([{ "ts": 5, "k": "x", "price": 3, "size": 30 }, { "ts": 5000 }]));
+    server.call("PUT", "/v1/apps/PUBLIC", "INSERT INTO sums SELECT 'view', total, 0 FROM dear WHERE k = 'x'").ok();
+    let mut rows: Vec<_> =
+        server.events("sums").iter().map(|row| format!("{} {} {}", row["K"], row["A"], row["B"])).collect();
+    rows.sort();
+    assert_eq!(rows, [r#""pair" 7 6"#, r#""top" 7 100"#, r#""view" 100 0"#, r#""x" 100 1"#]);
+}

@@ -184,6 +184,14 @@ fn a_nested_name_stands_beside_its_field_where_one_writer_gives_both() {
 }
 
 #[test]
+fn a_writer_that_selects_a_field_and_its_part_gives_that_part_to_no_other() {
+    let program = "def stream In; def stream Mid; def stream Out; from Mid filter n.k > 0 insert into Out;
+                   from In select n, n.k insert into Mid; from In insert into Mid;";
+    let expected = [json!({"n": {"k": 1}, "n.k": 1}), json!({"n": {"k": 1}})];
+    check(program, &lines([on("In", json!({"n": {"k": 1}}))]), &lines(expected.map(|event| on("Out", event))));
+}
+
+#[test]
 fn a_result_that_is_named_after_a_step_leaves_its_attributes() {
     for clause in
         ["aggregate sum(b.x) as a", "window.lengthBatch(1) aggregate sum(b.x) as a", "block.sum(b.x * 1.0) as a"]
