@@ -2,6 +2,7 @@
 
 mod batch;
 mod buffer;
+mod builder;
 mod column;
 mod epoch;
 mod event;
@@ -15,12 +16,14 @@ mod rest;
 mod row;
 mod sortable;
 mod stamp;
+mod strings;
 mod value;
 mod wire;
 
 pub use batch::{Batch, Rejection};
 pub use buffer::{Buffer, Each};
-pub use column::{Cells, Column, ColumnBuilder, Strings};
+pub use builder::ColumnBuilder;
+pub use column::{Cells, Column};
 pub use epoch::{Clock, Epoch, Lines, Origin};
 pub use event::{Events, Needs, Shape};
 pub use json::Json;
@@ -33,4 +36,5 @@ pub use rest::{Records, Rest};
 pub use row::Row;
 pub(crate) use sortable::Sortable;
 pub use stamp::{Path, Phase, Stamp, StampRef};
+pub use strings::Strings;
 pub use value::{Cell, Name, Value};

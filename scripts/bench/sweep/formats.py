@@ -1,6 +1,7 @@
-"""Writes and reads whole ticks in each file format, and sends ticks to each sink that needs no broker."""
+"""Writes and reads whole ticks in each file format, and sends ticks to each sink."""
 
 import json
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -19,7 +20,13 @@ from bench.sweep.interfaces import Interfaces, call
 
 FORMATS = ("csv", "tsv", "jsonl", "json", "parquet", "csv.gz", "csv.zst", "jsonl.gz", "jsonl.zst")
 SHAPES = ("standard", "wide", "nested", "shuffled-keys", "long-strings", "mixed-types")
-SINKS = ("file.csv", "file.jsonl", "file.text", "http")
+# The options of the sinks whose brokers `.ci/with-brokers` has started.
+BROKERS = {
+    kind: f"{key}='{os.environ[variable]}', topic='sweep'"
+    for kind, key, variable in (("kafka", "bootstrap", "TEST_KAFKA"), ("mqtt", "broker", "TEST_MQTT"))
+    if variable in os.environ
+}
+SINKS = ("file.csv", "file.jsonl", "file.text", "http", *BROKERS)
 
 PCAP_HEADER = 24
 # The HTTP sink makes a request for each row, so it gets one tick in a hundred.
@@ -71,7 +78,8 @@ def sink(runner: Runner, interfaces: Interfaces, kind: str) -> Cost:
     """The cost for each row from posting the first tick until a server's sink has delivered the last."""
     program, path = runner.scratch / "sweep.wisdomql", runner.scratch / f"sink-{kind}"
     with _receiver() as endpoint:
-        target, share = (f"endpoint='{endpoint}'", HTTP_SHARE) if kind == "http" else (f"path='{path}'", 1)
+        target = {"http": f"endpoint='{endpoint}'", **BROKERS}.get(kind, f"path='{path}'")
+        share = HTTP_SHARE if kind == "http" else 1
         query = f"from Ticks filter ts % {share} == 0 insert into Out;"
         program.write_text(f"def stream Ticks; @sink(type='{kind}', {target}) def stream Out; {query}")
         with serving(runner, program) as server:
