@@ -11,8 +11,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::shared::SharedFile;
-use super::simd::count_lines;
-use super::split::Piece;
 use super::text::Grammar;
 use super::{Chunk, Wanted, spare};
 
@@ -52,9 +50,8 @@ impl Blocks {
         let (start, end) = (self.line_start(number).ok()?, self.line_start(number + 1).ok()?);
         let mut bytes = spare::bytes(end.checked_sub(start)? as usize);
         self.file.at(start).read_exact(&mut bytes).ok()?;
-        (self.grammar.whole_records(&mut bytes, false) == bytes.len()).then_some(())?;
-        let extent = Extent { bytes: end - start, lines: count_lines(&bytes) };
-        let chunk = self.grammar.decode(Piece { bytes, first_line: 0, lines: extent.lines }, &self.wanted);
+        let (chunk, lines) = self.grammar.decode_whole(bytes, &self.wanted)?;
+        let extent = Extent { bytes: end - start, lines };
         Some((Chunk { bytes: extent.bytes, ..chunk }, extent))
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::csv::Header;
 use super::reader::job;
+use super::simd::count_lines;
 use super::source::Source;
 use super::split::{Piece, Splitter};
 use super::{Blocks, Chunk, Extent, Format, Job, Wanted, csv, json, lines};
@@ -18,12 +19,13 @@ pub(super) enum Grammar {
 }
 
 impl Grammar {
-    /// How many of `bytes`, which start with a record, are whole records.
-    pub fn whole_records(&self, bytes: &mut [u8], ended: bool) -> usize {
-        match self {
-            Grammar::Csv(header) => header.whole_records(bytes, ended),
-            _ => memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1),
+    /// Decodes bytes that start with a record, and counts their lines from 0; or gives none unless they end with one.
+    pub fn decode_whole(&self, bytes: Vec<u8>, wanted: &Wanted) -> Option<(Chunk, u64)> {
+        if let Grammar::Csv(header) = self {
+            return csv::decode_whole(bytes, header.clone(), wanted);
         }
+        let lines = bytes.last().is_none_or(|&last| last == b'\n').then(|| count_lines(&bytes))?;
+        Some((self.decode(Piece { bytes, first_line: 0, lines }, wanted), lines))
     }
 
     pub fn decode(&self, piece: Piece, wanted: &Wanted) -> Chunk {
@@ -56,9 +58,7 @@ impl Text {
 
     pub fn next(&mut self) -> io::Result<Option<Job>> {
         let cut = match &self.grammar {
-            Some(grammar @ Grammar::Csv(_)) => {
-                self.splitter.next(|bytes, ended| grammar.whole_records(bytes, ended))?
-            }
+            Some(Grammar::Csv(header)) => self.splitter.next(|bytes, ended| header.whole_records(bytes, ended))?,
             Some(_) => self.splitter.next_lines()?,
             // A piece without rows reports the header's names, even if no row follows.
             None => Header::read(&mut self.splitter, self.format, &self.wanted)?.map(|(header, first)| {

@@ -27,7 +27,33 @@ struct Rows {
 }
 
 pub(in crate::format) fn decode(piece: Piece, header: Arc<Header>, wanted: &Wanted) -> Chunk {
-    let Index { starts, broken, quoted } = scan::cells(&piece.bytes, header.dialect.separator);
+    let index = scan::cells(&piece.bytes, header.dialect.separator);
+    decode_indexed(piece, index, header, wanted)
+}
+
+/// Decodes lines that start with a record, and counts them; or gives none unless they also end with one.
+pub(in crate::format) fn decode_whole(
+    mut bytes: Vec<u8>,
+    header: Arc<Header>,
+    wanted: &Wanted,
+) -> Option<(Chunk, u64)> {
+    header.mend_line_ends(&mut bytes);
+    let index = scan::cells(&bytes, header.dialect.separator);
+    // A quote that is still open at the end makes its record look broken, so only then is there any doubt.
+    let end = match index.broken.is_empty() {
+        true => *index.starts.last()? as usize,
+        false => header.whole_records(&mut bytes, false),
+    };
+    let lines = (end == bytes.len()).then(|| count_lines(&bytes))?;
+    Some((decode_indexed(Piece { bytes, first_line: 0, lines }, index, header, wanted), lines))
+}
+
+fn decode_indexed(
+    piece: Piece,
+    Index { starts, broken, quoted }: Index,
+    header: Arc<Header>,
+    wanted: &Wanted,
+) -> Chunk {
     let mut rows = Rows { header: header.clone(), bytes: piece.bytes, starts, firsts: Vec::new(), quoted };
     let (text, flaws) = text_of(&rows.bytes);
     let (mut lines, mut bad) = (Vec::new(), Vec::new());

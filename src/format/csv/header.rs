@@ -177,10 +177,15 @@ impl Heading {
 impl Header {
     /// How many of `bytes`, which start with a record, are whole records.
     pub(in crate::format) fn whole_records(&self, bytes: &mut [u8], ended: bool) -> usize {
+        self.mend_line_ends(bytes);
+        whole_records(bytes, self.dialect.separator, ended)
+    }
+
+    /// Turns carriage returns into line feeds, if lines end in one alone.
+    pub(super) fn mend_line_ends(&self, bytes: &mut [u8]) {
         if self.lone_returns {
             returns_to_line_feeds(bytes);
         }
-        whole_records(bytes, self.dialect.separator, ended)
     }
 
     /// Takes the header off an input. It comes with a piece that holds no rows, unless the first line turns out to be

@@ -10,7 +10,7 @@ mod scan;
 mod write;
 
 pub(super) use cell::Dialect;
-pub(super) use decode::decode;
+pub(super) use decode::{decode, decode_whole};
 pub(super) use header::Header;
 pub use header::Heading;
 pub use write::csv_row;

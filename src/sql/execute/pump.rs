@@ -131,7 +131,7 @@ impl Run<'_> {
             target
         });
         self.database.history.begin();
-        settings.extend(self.take_out(old.as_slice()));
+        settings.extend(old.map(|old| self.take_out(&[old])).unwrap_or_default());
         self.news.changes.push((None, settings));
         target.filter(|(_, own_time)| *own_time).map_or(Ok(()), |(target, _)| self.give_own_time(&target))
     }
