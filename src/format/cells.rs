@@ -19,6 +19,18 @@ const TILE: usize = 4 * GROUP;
 /// The longest text that is read in groups. A copy of a fixed length is a single instruction.
 const LONGEST_WORD: usize = 32;
 
+/// Where the cells of a group are gathered. It is never cleared, so a short group is followed by what is left of others.
+#[repr(C, align(64))]
+struct Scratch {
+    /// How each number starts.
+    texts: [[u8; 16]; GROUP],
+    lens: [u32; GROUP],
+    numbers: [u64; GROUP],
+    /// How each word starts.
+    heads: [u64; GROUP],
+    joined: [u8; (GROUP + 1) * LONGEST_WORD],
+}
+
 /// The cells of one column. A row is named by a number that only the format understands.
 pub(super) trait Cells: Copy {
     /// The bytes that the cells are in.
@@ -32,35 +44,36 @@ pub(super) trait Cells: Copy {
 
     /// Adds a cell of any kind; or gives none if it is invalid.
     fn add(&self, row: u32, column: &mut ColumnBuilder) -> Option<()>;
-
-    /// Adds the cells of some rows; or gives none if one is invalid.
-    fn add_all(&self, mut rows: &[u32], column: &mut ColumnBuilder) -> Option<()> {
-        if let (Some(&first), true) = (rows.first(), column.is_empty()) {
-            self.add(first, column)?;
-            rows = &rows[1..];
-        }
-        for rows in rows.chunks(GROUP) {
-            let whole = dispatch!(Level::new(), _simd => match column {
-                ColumnBuilder::Int(items) => numbers::<false, _>(*self, rows, items, |bits| bits as i64),
-                ColumnBuilder::Float(items) => numbers::<true, _>(*self, rows, items, f64::from_bits),
-                ColumnBuilder::Str(text, spans) => words(*self, rows, text, spans),
-                _ => None,
-            });
-            if whole.is_none() {
-                rows.iter().try_for_each(|&row| self.add(row, column))?;
-            }
-        }
-        Some(())
-    }
 }
 
 /// A column of these rows for each of `all`; none if a cell is invalid.
 pub(super) fn columns(all: &[impl Cells], rows: &[u32]) -> Option<Vec<Column>> {
     let mut columns = vec![ColumnBuilder::with_capacity(rows.len()); all.len()];
+    let scratch = &mut Scratch { texts: [[0; _]; _], lens: [0; _], numbers: [0; _], heads: [0; _], joined: [0; _] };
     for rows in rows.chunks(TILE) {
-        all.iter().zip(&mut columns).try_for_each(|(cells, column)| cells.add_all(rows, column))?;
+        all.iter().zip(&mut columns).try_for_each(|(&cells, column)| add_all(cells, rows, column, scratch))?;
     }
     Some(columns.into_iter().map(ColumnBuilder::finish).collect())
+}
+
+/// Adds the cells of some rows; or gives none if one is invalid.
+fn add_all(cells: impl Cells, mut rows: &[u32], column: &mut ColumnBuilder, scratch: &mut Scratch) -> Option<()> {
+    if let (Some(&first), true) = (rows.first(), column.is_empty()) {
+        cells.add(first, column)?;
+        rows = &rows[1..];
+    }
+    for rows in rows.chunks(GROUP) {
+        let whole = dispatch!(Level::new(), _simd => match column {
+            ColumnBuilder::Int(items) => numbers::<false, _>(cells, rows, items, |bits| bits as i64, scratch),
+            ColumnBuilder::Float(items) => numbers::<true, _>(cells, rows, items, f64::from_bits, scratch),
+            ColumnBuilder::Str(text, spans) => words(cells, rows, text, spans, scratch),
+            _ => None,
+        });
+        if whole.is_none() {
+            rows.iter().try_for_each(|&row| cells.add(row, column))?;
+        }
+    }
+    Some(())
 }
 
 #[inline(always)]
@@ -69,41 +82,43 @@ fn numbers<const FRACTIONS: bool, T>(
     rows: &[u32],
     items: &mut Vec<T>,
     from_bits: impl Fn(u64) -> T,
+    scratch: &mut Scratch,
 ) -> Option<()> {
-    let (bytes, mut texts, mut lens) = (cells.bytes(), [[0; 16]; GROUP], [0; GROUP]);
-    for ((text, len), &row) in texts.iter_mut().zip(&mut lens).zip(rows) {
+    let bytes = cells.bytes();
+    for ((text, len), &row) in scratch.texts.iter_mut().zip(&mut scratch.lens).zip(rows) {
         let Range { start, end } = cells.span(row)?;
         (*text, *len) = (*ahead(bytes, start as usize)?, end.wrapping_sub(start));
     }
-    let numbers = match lens.iter().fold(true, |short, &len| short & (len <= 8)) {
-        true => read::<FRACTIONS, true>(&texts, &lens, rows.len()),
-        false => read::<FRACTIONS, false>(&texts, &lens, rows.len()),
-    }?;
-    items.extend(numbers[..rows.len()].iter().map(|&bits| from_bits(bits)));
-    Some(())
+    let all_plain = match scratch.lens.iter().fold(true, |short, &len| short & (len <= 8)) {
+        true => read::<FRACTIONS, true>(scratch, rows.len()),
+        false => read::<FRACTIONS, false>(scratch, rows.len()),
+    };
+    all_plain.then(|| items.extend(scratch.numbers[..rows.len()].iter().map(|&bits| from_bits(bits))))
 }
 
-/// The bits of the first `count` numbers, if all are plain.
+/// Finds the bits of the numbers, and says whether the first `count` are plain.
 #[inline(always)]
-fn read<const FRACTIONS: bool, const SHORT: bool>(
-    texts: &[[u8; 16]; GROUP],
-    lens: &[u32; GROUP],
-    count: usize,
-) -> Option<[u64; GROUP]> {
-    let (mut numbers, mut all_plain) = ([0; GROUP], true);
+fn read<const FRACTIONS: bool, const SHORT: bool>(scratch: &mut Scratch, count: usize) -> bool {
+    let (Scratch { texts, lens, numbers, .. }, mut all_plain) = (scratch, true);
     for index in 0..GROUP {
         let plain;
         (numbers[index], plain) = whole_cell::<FRACTIONS, SHORT>(&texts[index], lens[index].into());
         all_plain &= plain | (index >= count);
     }
-    all_plain.then_some(numbers)
+    all_plain
 }
 
 #[inline(always)]
-fn words(cells: impl Cells, rows: &[u32], text: &mut String, spans: &mut Vec<(u32, u32)>) -> Option<()> {
-    let (bytes, mut joined, mut end) = (cells.bytes(), [0; (GROUP + 1) * LONGEST_WORD], 0_u32);
-    let (mut bounds, mut heads) = ([0_u32; GROUP + 1], [0; GROUP]);
-    for ((bound, head), &row) in bounds[1..].iter_mut().zip(&mut heads).zip(rows) {
+fn words(
+    cells: impl Cells,
+    rows: &[u32],
+    text: &mut String,
+    spans: &mut Vec<(u32, u32)>,
+    scratch: &mut Scratch,
+) -> Option<()> {
+    let Scratch { heads, joined, .. } = scratch;
+    let (bytes, mut bounds, mut end) = (cells.bytes(), [0_u32; GROUP + 1], 0_u32);
+    for ((bound, head), &row) in bounds[1..].iter_mut().zip(&mut *heads).zip(rows) {
         let (span, start) = (cells.span(row)?, end as usize % (GROUP * LONGEST_WORD));
         let word: &[u8; LONGEST_WORD] = ahead(bytes, span.start as usize)?;
         joined[start..start + LONGEST_WORD].copy_from_slice(word);

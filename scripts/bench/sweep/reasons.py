@@ -27,4 +27,8 @@ REASONS = {
     r"(Writing|Reading) files: .*, (wide|nested|long-strings)": "These ticks have up to nine times the bytes.",
     r"Writing files: .*\.gz, .*": "gzip compresses on one thread.",
     r"Sinks of the server: http, delivered": "Rows go in order, each in a request that waits for its answer.",
+    r"Sinks of the server: mqtt, delivered": (
+        "Each row is a packet that the broker answers. mosquitto allows 20 to be unanswered, and holds back its "
+        "last answers to a burst unless `set_tcp_nodelay` is on."
+    ),
 }

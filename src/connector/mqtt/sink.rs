@@ -42,6 +42,24 @@ impl Sink {
 }
 
 impl Publisher {
+    /// Queues the messages of a window, and says how many acknowledgements they will get.
+    async fn publish(&mut self, window: &[Parcel<'_>], progress: &Progress<'_>) -> Outcome<usize> {
+        let mut sent = 0;
+        for parcel in window {
+            let (Sink { topic, retain, .. }, body) = (&self.sink, parcel.body());
+            if body.len() > self.longest_payload {
+                progress.reject(&parcel.refused("the message is larger than the broker allows")).await?;
+                continue;
+            }
+            let user_properties = vec![(ID_HEADER.into(), parcel.first().id())];
+            let properties = PublishProperties { user_properties, ..PublishProperties::default() };
+            self.session.client.try_publish_with_properties(topic, QoS::AtLeastOnce, *retain, body, properties)?;
+            sent += 1;
+        }
+        Ok(sent)
+    }
+
+    /// Waits for the answer to the oldest message without one. A broker answers in order.
     async fn acknowledgement(&mut self) -> Outcome<()> {
         loop {
             if let Event::Incoming(Packet::PubAck(answer)) = self.session.next().await? {
@@ -56,19 +74,12 @@ impl Publisher {
 
 impl Outlet for Publisher {
     async fn send(&mut self, parcels: &[Parcel<'_>], progress: &mut Progress<'_>) -> Outcome<()> {
-        for window in parcels.chunks(WINDOW.into()) {
-            let mut sent = 0;
-            for parcel in window {
-                let (Sink { topic, retain, .. }, body) = (&self.sink, parcel.body());
-                if body.len() > self.longest_payload {
-                    progress.reject(&parcel.refused("the message is larger than the broker allows")).await?;
-                    continue;
-                }
-                let user_properties = vec![(ID_HEADER.into(), parcel.first().id())];
-                let properties = PublishProperties { user_properties, ..PublishProperties::default() };
-                self.session.client.try_publish_with_properties(topic, QoS::AtLeastOnce, *retain, body, properties)?;
-                sent += 1;
-            }
+        // A broker's TCP may hold its last answers back for 40 ms unless more is sent, so the next window is queued first.
+        let mut windows = parcels.chunks(WINDOW.into()).peekable();
+        let mut next = self.publish(windows.peek().copied().unwrap_or_default(), progress).await?;
+        while let Some(window) = windows.next() {
+            let sent = next;
+            next = self.publish(windows.peek().copied().unwrap_or_default(), progress).await?;
             for _ in 0..sent {
                 self.acknowledgement().await?;
             }

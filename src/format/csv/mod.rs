@@ -1,7 +1,7 @@
 //! CSV and TSV.
 //!
-//! A piece is decoded in two passes: [`scan`] finds where every cell starts, and then each wanted column is read in
-//! a loop of its own. The other cells are not looked at unless their row reaches an output.
+//! A piece is decoded in two passes: [`scan`] finds where every cell starts, and then the wanted columns are read,
+//! many cells at a time. The other cells are not looked at unless their row reaches an output.
 
 mod cell;
 mod decode;
