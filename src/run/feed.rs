@@ -219,7 +219,11 @@ fn merge_by_time(
 /// Lets a segment happen, and hands it to the workers at once.
 pub fn feed_segment(host: &mut Host, segment: Segment) -> Result<(), Error> {
     host.feed(segment)?;
-    print_warnings(host);
+    if !host.warnings.is_empty() {
+        // Another thread reports rejected rows, and the two must not race.
+        host.runtime.drain()?;
+        print_warnings(host);
+    }
     Ok(host.runtime.flush()?)
 }
 
