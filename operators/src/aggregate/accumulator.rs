@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::ranks::Ranks;
 use super::{Aggregator, percent_of};
 use crate::data::{Cell, Cells, Value};
+use crate::keyed::KeyedRows;
 
 /// What an [`Aggregator`] remembers of the values that it has been given.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,18 +83,36 @@ impl Accumulator {
         }
     }
 
-    /// Folds in the values of some rows, in that order.
-    #[inline(always)]
-    pub fn add_from(&mut self, cells: &Cells<'_>, rows: &[u32]) {
-        match (&mut self.0, cells) {
-            (Fold::Rows(count), _) | (Fold::Values(count), Cells::Int(_) | Cells::Float(_)) => {
-                *count += rows.len() as i64
+    /// Folds each of some rows into the accumulator of its key. The accumulators are of one function.
+    pub(crate) fn add_by_key(mut all: Vec<Option<&mut Accumulator>>, cells: Cells<'_>, rows: &KeyedRows<'_>) {
+        let counts = rows.tallies.iter().map(|tally| i64::from(tally.count));
+        match (all.iter().flatten().next().map(|first| &first.0), cells) {
+            (Some(Fold::Rows(_)), _) | (Some(Fold::Values(_)), Cells::Int(_) | Cells::Float(_)) => {
+                for (accumulator, more) in all.into_iter().zip(counts) {
+                    if let Some(Accumulator(Fold::Rows(count) | Fold::Values(count))) = accumulator {
+                        *count += more;
+                    }
+                }
             }
-            (Fold::Sum(sum), Cells::Float(floats)) if !rows.is_empty() => {
-                let float = rows.iter().fold(sum.float, |sum, &row| sum + floats[row as usize]);
-                *sum = Sum { count: sum.count + rows.len() as i64, float, int: None };
+            // Side by side, the sums of all keys fit in the nearest cache.
+            (Some(Fold::Sum(_)), Cells::Float(floats)) => {
+                let so_far = |it: &Option<&mut Accumulator>| match it {
+                    Some(Accumulator(Fold::Sum(sum))) => sum.float,
+                    _ => 0.0,
+                };
+                let mut sums: Vec<f64> = all.iter().map(so_far).collect();
+                rows.keys.iter().zip(&floats[rows.first..]).for_each(|(&key, float)| sums[key as usize] += float);
+                for ((accumulator, more), float) in all.into_iter().zip(counts).zip(sums) {
+                    if let Some(Accumulator(Fold::Sum(sum))) = accumulator {
+                        *sum = Sum { count: sum.count + more, float, int: None };
+                    }
+                }
             }
-            _ => rows.iter().for_each(|&row| self.add(cells.cell(row as usize))),
+            _ => {
+                for (&key, row) in rows.keys.iter().zip(rows.first..) {
+                    all[key as usize].iter_mut().for_each(|accumulator| accumulator.add(cells.cell(row)));
+                }
+            }
         }
     }
 

@@ -158,6 +158,13 @@ impl<'a> Activation<'a> {
         self.put(false, |emitted| emitted.push(row, added));
     }
 
+    /// Puts out a single event: a row of a batch, with the `added` fields assigned.
+    pub(crate) fn emit_from(&mut self, batch: &Batch, row: usize, added: &[(Name, Value)]) {
+        let (names, columns) = (batch.fields.iter().map(|field| &field.0), batch.fields.iter().map(|field| &field.1));
+        let rest = batch.rest.as_ref().map_or(Value::Null, |rest| rest.object(row));
+        self.put(false, |emitted| emitted.push_cells(names, columns.map(|column| column.cell(row)), &rest, added));
+    }
+
     /// Puts out a single event that has a cell for each name, with the `added` fields assigned.
     pub(crate) fn emit_cells<'c>(
         &mut self,

@@ -14,6 +14,25 @@ pub struct States<'a, S> {
     slots: &'a [u32],
 }
 
+/// Consecutive rows of a batch, with their keys as small numbers.
+pub struct KeyedRows<'a> {
+    /// The index of the first in the batch.
+    pub first: usize,
+    /// The key of each.
+    pub keys: &'a [u32],
+    /// What each key has among them.
+    pub tallies: Vec<Tally>,
+}
+
+/// The rows of one key.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    /// How many they are.
+    pub count: u32,
+    /// The index of the last in its batch.
+    pub last: u32,
+}
+
 impl<S> States<'_, S> {
     /// The state of a row's key.
     #[inline(always)]
@@ -33,29 +52,14 @@ impl<S> States<'_, S> {
         Some(rows.start + self.slots[rows].iter().position(|&slot| passes[slot as usize])?)
     }
 
-    /// Sorts rows by key. Each list that it gives ascends, and is not empty.
-    pub fn by_key<'r>(
-        &self,
-        rows: Range<usize>,
-        room: &'r mut Vec<u32>,
-    ) -> impl Iterator<Item = &'r [u32]> + use<'r, S> {
-        let (slots, first) = (&self.slots[rows.clone()], rows.start as u32);
-        room.clear();
-        room.resize(self.all.len() + 1 + slots.len(), 0);
-        let (bounds, sorted) = room.split_at_mut(self.all.len() + 1);
-        let ends = &mut bounds[1..];
-        slots.iter().for_each(|&slot| ends[slot as usize] += 1);
-        ends.iter_mut().fold(0, |start, end| start + std::mem::replace(end, start));
-        for (row, &slot) in slots.iter().enumerate() {
-            let end = &mut ends[slot as usize];
-            sorted[*end as usize] = first + row as u32;
-            *end += 1;
+    /// The state of every key, and some rows by the places of their keys among those.
+    pub fn tally(&mut self, rows: Range<usize>) -> (&mut [S], KeyedRows<'_>) {
+        let (first, keys, mut tallies) = (rows.start, &self.slots[rows], vec![Tally::default(); self.all.len()]);
+        for (&key, last) in keys.iter().zip(first as u32..) {
+            let tally = &mut tallies[key as usize];
+            *tally = Tally { count: tally.count + 1, last };
         }
-        let (bounds, sorted) = (&*bounds, &*sorted);
-        bounds
-            .array_windows()
-            .filter(|[start, end]| start < end)
-            .map(|&[start, end]| &sorted[start as usize..end as usize])
+        (self.all, KeyedRows { first, keys, tallies })
     }
 
     /// How many of the first rows have one key.

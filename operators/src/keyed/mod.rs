@@ -21,7 +21,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use activation::Activation;
-pub use machine::States;
+pub use machine::{KeyedRows, States, Tally};
 pub use run::Keyed;
 pub(crate) use stored::Stored;
 

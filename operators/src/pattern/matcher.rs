@@ -139,6 +139,10 @@ impl Turn<'_, '_> {
     fn offer(&mut self) {
         let automaton = self.rules.automaton;
         if self.runs.len() == 0 {
+            let mut open = automaton.stages[self.rules.reach(&Run::default())].iter().flat_map(|it| it.leaves.clone());
+            if !open.any(|leaf| self.passes_test(leaf)) {
+                return;
+            }
             self.runs.insert(Run::default(), self.rules);
         }
         if automaton.repeats.len() > 1 && self.runs.len() > MOST_MULTIPLIED_RUNS && self.nests() {

@@ -24,8 +24,8 @@ use crate::operator::Context;
 /// The most windows that one event may be in.
 const MOST_OVERLAP: usize = 100_000;
 
-/// Fewer rows than a few times this are not sorted by key.
-const LEAST_SORTED: usize = 8;
+/// Fewer rows than a few times this are folded one by one.
+const FEW_ROWS: usize = 8;
 
 pub(super) struct Aligned {
     keeper: Keeper,
@@ -37,8 +37,6 @@ pub(super) struct Aligned {
     shared: BTreeMap<u32, (Grid, Grid)>,
     /// The windows that a shared grid gave last.
     latest: Option<Covering>,
-    /// For sorting rows by key.
-    room: Vec<u32>,
 }
 
 /// The windows that an instance's rows are in at some times, in order of their starts.
@@ -108,7 +106,7 @@ impl Aligned {
         lengths.iter().for_each(|length| length.add_needs(&mut needs));
         let by_row = !needs.fields.is_empty() || lengths.iter().any(|length| length.reads_clock());
         let variable = lengths.iter().any(|length| length.reads_variables());
-        Aligned { keeper, variable, by_row, shared: BTreeMap::new(), latest: None, room: Vec::new() }
+        Aligned { keeper, variable, by_row, shared: BTreeMap::new(), latest: None }
     }
 
     fn shared(&self, instance: u32) -> Option<&(Grid, Grid)> {
@@ -215,23 +213,21 @@ impl Logic for Aligned {
 
     #[inline(never)]
     fn quiet_rows(&mut self, quiet: Quiet<'_>, mut states: States<'_, State>) -> usize {
-        // Sorting pays if each key has several rows. It costs a look at every key, so as many rows must come first.
-        let (Range { start, end }, keys) = (quiet.rows.clone(), states.most_keys().max(LEAST_SORTED));
-        let sorted_from = if end - start < 4 * keys { end } else { start + keys };
-        for row in start..sorted_from {
+        // Folding by measure pays if each key has several rows. It costs a look at every key, so as many rows come first.
+        let (Range { start, end }, keys) = (quiet.rows.clone(), states.most_keys().max(FEW_ROWS));
+        let singly = if end - start < 4 * keys { end } else { start + keys };
+        for row in start..singly {
             let Some(held) = states.of(row).only_window(quiet.latest) else { return row - start };
-            held.fold(quiet.arguments, &[row as u32]);
+            held.fold(quiet.arguments, row);
         }
-        if sorted_from == end {
+        if singly == end {
             return end - start;
         }
-        let end =
-            states.first_where(sorted_from..end, |state| state.only_window(quiet.latest).is_none()).unwrap_or(end);
-        for rows in states.by_key(sorted_from..end, &mut self.room) {
-            if let Some(held) = states.of(rows[0] as usize).only_window(quiet.latest) {
-                held.fold(quiet.arguments, rows);
-            }
-        }
+        let end = states.first_where(singly..end, |state| state.only_window(quiet.latest).is_none()).unwrap_or(end);
+        let (all, rows) = states.tally(singly..end);
+        let windows = all.iter_mut().zip(&rows.tallies);
+        let windows = windows.map(|(state, tally)| state.only_window(quiet.latest).filter(|_| tally.count > 0));
+        Held::fold_by_key(windows.collect(), quiet.arguments, &rows);
         end - start
     }
 

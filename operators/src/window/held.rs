@@ -10,9 +10,9 @@ use smallvec::SmallVec;
 use super::clause::Windowed;
 use super::latest::{Latest, Recent};
 use super::{WINDOW_END, WINDOW_START, Window, length_of};
-use crate::aggregate::{Aggregate, Folds};
+use crate::aggregate::{Accumulator, Aggregate, Folds};
 use crate::data::{Cells, Name, Row, Value};
-use crate::keyed::{Activation, Setup};
+use crate::keyed::{Activation, KeyedRows, Setup};
 
 /// The fields that a window adds to its events.
 type Added = SmallVec<[(Name, Value); 6]>;
@@ -29,14 +29,25 @@ pub(super) struct Held {
 }
 
 impl Held {
-    /// Folds in some rows of the batch in hand, which has these `arguments`.
+    /// Folds in a row of the batch in hand, which has these `arguments`.
     #[inline(always)]
-    pub fn fold(&mut self, arguments: &[Cells<'_>], rows: &[u32]) {
-        let Some(&last) = rows.last() else { return };
-        self.len += rows.len();
-        self.latest.note(last as usize);
-        for (fold, cells) in self.folds.iter_mut().zip(arguments) {
-            fold.add_from(cells, rows);
+    pub fn fold(&mut self, arguments: &[Cells<'_>], row: usize) {
+        self.len += 1;
+        self.latest.note(row);
+        self.folds.iter_mut().zip(arguments).for_each(|(fold, cells)| fold.add(cells.cell(row)));
+    }
+
+    /// Folds many such rows, a measure at a time. `all` has a window for each key that has any, and for no other.
+    pub fn fold_by_key(mut all: Vec<Option<&mut Held>>, arguments: &[Cells<'_>], rows: &KeyedRows<'_>) {
+        for (held, tally) in all.iter_mut().zip(&rows.tallies) {
+            if let Some(held) = held {
+                held.len += tally.count as usize;
+                held.latest.note(tally.last as usize);
+            }
+        }
+        for (measure, &cells) in arguments.iter().enumerate() {
+            let folds = all.iter_mut().map(|held| held.as_mut()?.folds.get_mut(measure));
+            Accumulator::add_by_key(folds.collect(), cells, rows);
         }
     }
 }
@@ -101,7 +112,7 @@ impl Keeper {
             Some(aggregate) => {
                 let results = aggregate.results(&mut held.folds, activation.parameters());
                 results.zip(&aggregate.0).for_each(|(result, measure)| added.push((measure.name.clone(), result)));
-                held.latest.show(activation.inputs(), |row| activation.emit_with(row, &added));
+                held.latest.emit(&added, activation);
             }
             None => {
                 // The rows lie scattered. Nothing here waits for one of them, so they are fetched together.

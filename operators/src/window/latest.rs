@@ -9,7 +9,8 @@ use std::rc::{Rc, Weak};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::data::{Batch, Row};
+use crate::data::{Batch, Name, Row, Value};
+use crate::keyed::Activation;
 
 /// How many earlier batches are kept.
 const KEPT_BATCHES: usize = 2;
@@ -54,12 +55,13 @@ impl Latest {
         self.index = Some(index as u32);
     }
 
-    /// Shows the row to `look`.
-    pub fn show(&self, inputs: &[Batch], look: impl FnOnce(&Row)) {
+    /// Puts out the row, with the `added` fields assigned.
+    pub fn emit(&self, added: &[(Name, Value)], activation: &mut Activation<'_>) {
         match (self.index, self.earlier.as_ref().map(|place| place.borrow()).as_deref()) {
-            (Some(index), _) => look(&inputs[0].row(index as usize)),
-            (None, Some(Place::Copied(row))) => look(row),
-            (None, place) => look(&place.map(Place::row).unwrap_or_default()),
+            (Some(index), _) => activation.emit_from(&activation.inputs()[0], index as usize, added),
+            (None, Some(Place::InBatch(batch, index))) => activation.emit_from(batch, *index as usize, added),
+            (None, Some(Place::Copied(row))) => activation.emit_with(row, added),
+            (None, None) => activation.emit_with(&Row::default(), added),
         }
     }
 }

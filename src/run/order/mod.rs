@@ -30,8 +30,9 @@ pub fn take_ready(sorters: &mut [Sorter]) -> Vec<(usize, Run)> {
         sorters.iter().enumerate().filter_map(|(index, sorter)| Some(sorter.count_until(limit(index, cut)?))).sum()
     };
     let earliest = sorters.iter().filter_map(Sorter::earliest).min().unwrap_or(time);
-    let cut =
-        if ready(time) > 2 * MERGE_ROWS { first_time(earliest, time, |cut| ready(cut) >= MERGE_ROWS) } else { time };
+    // The rows of a lone input seldom need numbering, so even a row group of Parquet can go whole.
+    let most = if sorters.len() == 1 { 4 * MERGE_ROWS } else { 2 * MERGE_ROWS };
+    let cut = if ready(time) > most { first_time(earliest, time, |cut| ready(cut) >= MERGE_ROWS) } else { time };
     let limits = sorters.iter_mut().enumerate().filter_map(|(index, sorter)| Some((index, sorter, limit(index, cut)?)));
     limits
         .flat_map(|(index, sorter, limit)| sorter.take_until(limit).into_iter().map(move |run| (index, run)))

@@ -115,13 +115,14 @@ impl Sorter {
 
     /// A time before which no more rows will come; none once the input has ended.
     pub(super) fn watermark(&self) -> Option<i64> {
-        // Stopping at the end of a chunk lets sorted input through in whole chunks.
-        let chunk_end =
-            || self.runs.iter().filter_map(|run| run.times.last().copied()).filter(|&last| last <= self.floor).max();
-        let crowded = || self.count_until(self.floor) > MOST_OUT_OF_PLACE;
         (!self.closed).then(|| match self.lateness {
-            Lateness::Rows if !crowded() => {
-                chunk_end().unwrap_or(self.floor.min(self.earliest().map_or(i64::MAX, |first| first - 1)))
+            Lateness::Rows => {
+                // Stopping at the end of a chunk lets sorted input through in whole chunks.
+                let ends = self.runs.iter().filter_map(|run| run.times.last().copied());
+                let before_all = || self.floor.min(self.earliest().map_or(i64::MAX, |first| first - 1));
+                let stop = ends.filter(|&last| last <= self.floor).max().unwrap_or_else(before_all);
+                let crowded = self.count_until(self.floor) - self.count_until(stop) > MOST_OUT_OF_PLACE;
+                if crowded { self.floor } else { stop }
             }
             _ => self.floor,
         })
