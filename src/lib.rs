@@ -5,7 +5,7 @@ pub mod api;
 pub mod catalog;
 pub mod cluster;
 #[cfg(feature = "connectors")]
-mod connector;
+pub mod connector;
 pub mod diagnostic;
 pub mod duration;
 mod error;

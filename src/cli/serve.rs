@@ -173,6 +173,10 @@ impl Serve {
             pg_listen: self.pg_listen,
             token: self.token.read()?,
             tls: self.tls_cert.zip(self.tls_key).map(|(chain, key)| Tls::read(&chain, &key)).transpose()?,
+            transports: cfg_select! {
+                feature = "connectors" => Some(&weir::connector::BuiltIn),
+                _ => None,
+            },
             limits: Limits {
                 body: self.max_body as usize,
                 program: self.max_program as usize,

@@ -25,5 +25,23 @@ mod progress;
 mod security;
 mod supervisor;
 
-pub use plan::{check, run_errand};
-pub use supervisor::serve;
+use futures_util::future::BoxFuture;
+
+use crate::server::{Access, Connector, Refusal, Requests, Server, Transports};
+
+/// All the types of sources and sinks that weir has.
+pub struct BuiltIn;
+
+impl Transports for BuiltIn {
+    fn check(&self, connector: &Connector, access: &Access) -> Result<(), Refusal> {
+        plan::check(connector, access)
+    }
+
+    fn serve(&self, server: Server) -> BoxFuture<'static, ()> {
+        Box::pin(supervisor::serve(server))
+    }
+
+    fn run_errand<'a>(&self, source: &'a Connector, access: &'a Access, requests: Requests) -> BoxFuture<'a, ()> {
+        Box::pin(plan::run_errand(source, access, requests))
+    }
+}

@@ -13,7 +13,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use weir_operators::dataflow::Settings;
 
-use super::Access;
+use super::{Access, Transports};
 use crate::cluster::Membership;
 use crate::diagnostic::Diagnostic;
 
@@ -32,6 +32,8 @@ pub struct Config {
     pub tls: Option<Tls>,
     /// What programs that come over the network may reach.
     pub access: Access,
+    /// What runs sources and sinks. Without it, events come only through the ports.
+    pub transports: Option<&'static dyn Transports>,
     /// The limits on requests.
     pub limits: Limits,
     /// How many bytes of journal are kept at least, and as many of output.

@@ -34,6 +34,7 @@ mod refusal;
 mod sequencer;
 mod status;
 mod submission;
+mod transports;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -50,6 +51,7 @@ pub use outline::{Connector, Outline};
 pub use refusal::{Reason, Refusal};
 pub use status::{State, Status};
 pub use submission::{Condition, Receipt, Submission};
+pub use transports::Transports;
 
 use crate::cluster::{Gathering, Membership};
 use crate::run::Error;
@@ -110,8 +112,9 @@ async fn run_services(
     }
     services.spawn(http::serve(server.clone(), http));
     services.spawn(postgres::serve(server.clone(), sql));
-    #[cfg(feature = "connectors")]
-    services.spawn(crate::connector::serve(server.clone()));
+    if let Some(transports) = server.config().transports {
+        services.spawn(transports.serve(server.clone()));
+    }
     tokio::select! {
         () = signal => server.stop(),
         () = server.stopping() => {}

@@ -161,10 +161,10 @@ impl Requests {
     }
 }
 
-#[cfg_attr(not(feature = "connectors"), expect(unused_variables, reason = "such a build has no source that asks"))]
 async fn run(source: Connector, config: Arc<Config>, requests: Requests) {
-    #[cfg(feature = "connectors")]
-    crate::connector::run_errand(&source, &config.access, requests).await;
+    if let Some(transports) = config.transports {
+        transports.run_errand(&source, &config.access, requests).await;
+    }
 }
 
 fn answer(cluster: &Cluster, number: u64, answer: Answer) {

@@ -12,7 +12,7 @@ use crate::host::{Command, Entry, Host, Set};
 use crate::journal::Item;
 use crate::runtime::Arrivals;
 use crate::server::decode::Step;
-use crate::server::{Connector, Reason, Refusal, Submission, literals};
+use crate::server::{Config, Connector, Reason, Refusal, Submission, literals};
 use crate::sql::{self, SHARED_SESSION};
 use crate::{Error, duration, wisdom};
 
@@ -105,15 +105,15 @@ impl Sequencer {
 
     /// Refuses an app that reaches what it may not, or that could never give any output.
     fn check_app(&self, app: &App, trusted: bool) -> Result<(), Refusal> {
+        let Config { access, transports, .. } = self.server.config();
         for connector in Connector::all(app).iter().filter(|connector| !self.ledger.has(connector)) {
             if !trusted {
-                self.server.config().access.check(connector).map_err(|denied| Reason::Forbidden.with(denied))?;
+                access.check(connector).map_err(|denied| Reason::Forbidden.with(denied))?;
             }
-            #[cfg(feature = "connectors")]
-            crate::connector::check(&Connector { trusted, ..connector.clone() }, &self.server.config().access)?;
-            #[cfg(not(feature = "connectors"))]
-            if connector.is_sink || connector.kind() != "http" {
-                return Err(Reason::Invalid.because("this build of weir lacks the `connectors` feature"));
+            match transports {
+                Some(transports) => transports.check(&Connector { trusted, ..connector.clone() }, access)?,
+                None if !connector.is_sink && connector.kind() == "http" => {}
+                None => return Err(Reason::Invalid.because("this build of weir lacks the `connectors` feature")),
             }
             literals::in_sink(connector).map_or(Ok(()), |cause| Err(Reason::Invalid.because(cause)))?;
         }
