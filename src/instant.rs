@@ -1,31 +1,15 @@
 //! The times of rows and changes, as users write them in files.
 
 use weir_operators::data::{Cell, Column, Name};
-use weir_operators::expr::function::time::{DateOrder, instant};
+use weir_operators::expr::function::time::{DateOrder, given_instant};
 
 use crate::format::{BadRow, Chunk};
 
-/// The whole numbers that are the years 2001 to 2286 as epoch seconds, and the first months of 1970 as milliseconds.
-pub const EPOCH_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
-
-/// The epoch milliseconds that `field` stands for when it has this value, or why it stands for none. A fraction that
-/// would fall early in 1970 is far more likely to be in another unit.
+/// The epoch milliseconds that `field` stands for when it has this value, or why it stands for none.
 pub fn read(field: &str, cell: Cell<'_>) -> Result<i64, String> {
-    const SPELLINGS: &str = "write epoch milliseconds or a date-time such as 2024-03-01 14:30:00";
-    let wrong = |what: &str, fix: &str| format!("`{field}` is `{cell}`, which {what}; {fix}");
     match cell {
         Cell::Null => Err(format!("the time field `{field}` is empty")),
-        Cell::Float(2e4..8e4) => Err(wrong("looks like a spreadsheet's day number", SPELLINGS)),
-        Cell::Float(time) if EPOCH_SECONDS.contains(&(time as i64)) => {
-            Err(wrong("looks like epoch seconds", SPELLINGS))
-        }
-        _ => instant(cell).ok_or_else(|| match cell.as_str() {
-            Some(text) if is_in_some_order(text) => wrong(
-                "is ambiguous",
-                "write the year first, or for a table add --dates day-first or --dates month-first",
-            ),
-            _ => wrong("is no time", SPELLINGS),
-        }),
+        _ => given_instant(cell).map_err(|wrong| format!("`{field}` is `{cell}`, which {wrong}")),
     }
 }
 
@@ -40,7 +24,7 @@ pub fn rewrite_dates(Chunk { batch, lines, .. }: &mut Chunk, order: DateOrder, t
         let rewritten = |row| {
             let written = column.cell(row).as_str()?;
             let iso = order.to_iso(written);
-            if iso.is_none() && is_in_some_order(written) {
+            if iso.is_none() && DateOrder::any_reads(written) {
                 let first = if order == DateOrder::DayFirst { "day" } else { "month" };
                 let cause = format!("`{name}` is `{written}`, which does not have its {first} first; check --dates");
                 bad.push(BadRow {
@@ -57,8 +41,4 @@ pub fn rewrite_dates(Chunk { batch, lines, .. }: &mut Chunk, order: DateOrder, t
         batch.set(&name, cells.collect());
     }
     bad
-}
-
-fn is_in_some_order(text: &str) -> bool {
-    DateOrder::BOTH.iter().any(|order| order.to_iso(text).is_some())
 }

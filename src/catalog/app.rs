@@ -65,6 +65,10 @@ pub struct StreamDef {
     pub import: Option<Arc<Import>>,
     /// The fields that are declared as text: a CSV cell such as `1.50` is then read as it is written.
     pub text_fields: Vec<Name>,
+    /// Those of them that are declared as bytes.
+    pub binary_fields: Vec<Name>,
+    /// Whether it is the way into a table, whose file needs no time.
+    pub is_table: bool,
     /// If its files are read one after another, and those in CSV need not name their columns: how they are laid out.
     pub file_layout: Option<FileLayout>,
     /// What outside events go through on their way in, such as casts to declared types.

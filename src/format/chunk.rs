@@ -16,6 +16,10 @@ pub struct Wanted {
     pub needs: Needs,
     /// Fields of a CSV file that stay text, whatever they look like.
     pub text: Vec<Name>,
+    /// Fields of a Parquet file whose bytes become hexadecimal digits, even if they are text.
+    pub binary: Vec<Name>,
+    /// Whether a line of several cells that names no wanted field may be a title above the header of a CSV file.
+    pub seeks_header: bool,
     /// Whether a name also matches in another letter case, if nothing matches it exactly.
     pub any_case: bool,
     /// Whether a column of a CSV file takes the name of a wanted field that only it spells, in another letter case.
@@ -43,7 +47,13 @@ impl Wanted {
             needs.all |= needs.fields.remove(&twin);
         }
         needs.fields.extend(time.into_iter().chain(app.playback.clone()));
-        Wanted { needs, text: stream.text_fields.clone(), any_case, ..Wanted::default() }
+        Wanted {
+            needs,
+            text: stream.text_fields.clone(),
+            binary: stream.binary_fields.clone(),
+            any_case,
+            ..Wanted::default()
+        }
     }
 
     /// Which of `names` answers for the wanted `name`.

@@ -1,8 +1,11 @@
 //! Adding, replacing and removing apps while the others run. Everything is checked before anything changes.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashSet;
 use weir_operators::clause::Check;
-use weir_operators::dataflow::Save;
+use weir_operators::data::{Name, inside};
+use weir_operators::dataflow::{Save, SavedState};
 use weir_operators::plan::{Graph, Node};
 
 use super::Host;
@@ -110,10 +113,11 @@ impl Host {
         Ok(losses)
     }
 
-    /// Refuses state that its heir fails to read. Returns the state that has no heir.
+    /// Refuses state that its heir fails to read. Returns the state that has no heir, or lacks what its heir reads.
     fn check_state(&mut self, old: &App, new: &App, before: &Graph, after: &Graph) -> Result<Vec<String>, Error> {
         let successors = old.successors(new);
-        let nodes: Vec<_> = heirs(before, after, &successors).filter(|(node, _)| node.app == old.name).collect();
+        let nodes: Vec<_> =
+            heirs(before, after, &successors).into_iter().filter(|(node, _)| node.app == old.name).collect();
         let ids = nodes.iter().map(|(node, _)| node.id.clone()).collect();
         let states = self.runtime.flush_and_save(Save::Nodes(ids))?.wait()?.states;
         let describe =
@@ -121,11 +125,14 @@ impl Host {
         let mut losses = Vec::new();
         for (node, heir) in nodes {
             let Some(state) = states.get(&node.id).filter(|state| !state.bytes.is_empty()) else { continue };
+            let keys = state.keys().flatten().filter(|key| key.instance != SavedState::SHARED).count();
+            let held = || format!("{} ({keys} key{})", describe(node), if keys == 1 { "" } else { "s" });
             let Some(heir) = heir else {
-                let keys = state.keys().count();
-                losses.push(format!("{} ({keys} key{})", describe(node), if keys == 1 { "" } else { "s" }));
+                losses.extend((keys > 0).then(held));
                 continue;
             };
+            let unkept = unkept(node, heir).filter(|_| keys > 0);
+            losses.extend(unkept.map(|fields| format!("the events in {} were kept without {fields}", held())));
             let mut trial = heir.clause.clone().start();
             let restored = state.keys().try_for_each(|key| trial.restore(state.layout.version, key?));
             restored.map_err(|cause| {
@@ -134,4 +141,22 @@ impl Host {
         }
         Ok(losses)
     }
+}
+
+/// The fields that `heir` would read of the events that `node` has kept, and that `node` had no use for.
+fn unkept(node: &Node, heir: &Node) -> Option<String> {
+    let mut fields = BTreeSet::new();
+    for (port, had) in node.needs.iter().enumerate().filter(|(_, had)| !had.all) {
+        let (mut wanted, before, after) =
+            (heir.clause.kept(port, &heir.needs_after), &node.shapes[port], &heir.shapes[port]);
+        if wanted.all && after.open {
+            return Some("the fields that nothing read".into());
+        }
+        wanted.fields.extend(after.names.iter().filter(|_| wanted.all).cloned());
+        let was_kept = |name: &Name| had.fields.iter().any(|own| own == name || inside(name, own).is_some());
+        // One that only the new text assigns is not lost: the events never had it.
+        let was_there = |name: &Name| before.names.contains(name) || before.open && !after.names.contains(name);
+        fields.extend(wanted.fields.into_iter().filter(|name| was_there(name) && !was_kept(name)));
+    }
+    (!fields.is_empty()).then(|| fields.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", "))
 }

@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use weir_operators::clause::same_letters;
 use weir_operators::data::{Cell, Clock, Name, Rest, descend, inside};
 use weir_operators::dataflow::Failed;
+use weir_operators::expr::function::time::EPOCH_SECONDS;
 use weir_operators::relational::ROWTIME;
 
 use crate::catalog::Dialect;
 use crate::diagnostic::Diagnostic;
 use crate::host::{Command, Entry, Host, Segment};
-use crate::instant::EPOCH_SECONDS;
 use crate::runtime::{Arrivals, Line, Part};
 
 /// How many events of a stream are searched for the fields that the programs read.
@@ -48,7 +48,10 @@ struct Search {
 impl Doubts {
     /// Looks at the times and the assignments of a segment that is about to happen.
     pub fn note(&mut self, host: &Host, Segment { arrivals, entries }: &Segment, is_log: bool) {
-        // Files have been merged by time, so a segment's last event says all that its others would.
+        // Files have been merged by time, so a segment's first and last events say all that its others would.
+        if let Some(&first) = arrivals.times.as_deref().and_then(<[i64]>::first) {
+            self.note_unit(first, || line_of(arrivals, 0));
+        }
         let mut done = if is_log { 0 } else { arrivals.len.saturating_sub(1) };
         for entry in entries {
             self.note_events(arrivals, done..entry.before);
@@ -72,10 +75,15 @@ impl Doubts {
     }
 
     #[inline]
-    fn note_time(&mut self, time: i64, line: impl Fn() -> Option<Line>) {
+    fn note_unit(&mut self, time: i64, line: impl Fn() -> Option<Line>) {
         if self.in_seconds.is_none() && EPOCH_SECONDS.contains(&time) {
             self.in_seconds = line().map(|line| (time, line));
         }
+    }
+
+    #[inline]
+    fn note_time(&mut self, time: i64, line: impl Fn() -> Option<Line>) {
+        self.note_unit(time, &line);
         match &mut self.past {
             _ if self.newest <= Some(time) => self.newest = Some(time),
             Some((_, count)) => *count += 1,

@@ -30,7 +30,7 @@ use crate::{duration, log};
 pub struct Feed {
     /// The segments of the log, each with its bytes.
     log: Option<Source<(Segment, u64)>>,
-    /// The inputs without a time, which meet no other, and then those with one in the order in which they win ties.
+    /// The inputs without a time, tables first, and then those with one in the order in which they win ties.
     open: Vec<Open>,
     /// The inputs that nothing read at the start, but that a change may bring a reader.
     unread: Vec<Arc<Input>>,
@@ -89,7 +89,11 @@ impl Feed {
             return Err(nothing_reads(input));
         }
         // A pipe may never end, so it goes after the files.
-        feed.open.sort_by_key(|open| (open.lateness().is_some(), open.lateness().is_none() && open.size.is_none()));
+        feed.open.sort_by_key(|open| {
+            let (is_timed, goes_first) =
+                (open.lateness().is_some(), open.input.as_ref().is_some_and(|it| it.goes_first));
+            (!goes_first, is_timed, !is_timed && open.size.is_none())
+        });
         feed.progress = Progress::new(feed.open.iter().map(|open| open.size).sum());
         Ok(feed)
     }

@@ -1,6 +1,6 @@
 //! Works out what a run reads, and checks that those inputs can be put in one order.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use weir_operators::data::{Name, Value};
 use weir_operators::expr::function::time::DateOrder;
@@ -11,7 +11,7 @@ use super::mistyped::compared_with_numbers;
 use super::{Error, FeedOptions, Lateness, parse_lateness};
 use crate::catalog::{App, Catalog, StreamDef};
 use crate::diagnostic::Diagnostic;
-use crate::format::{Format, Wanted};
+use crate::format::{Format, Reader, Wanted};
 
 /// One file that feeds a stream.
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub(super) struct Input {
     pub numeric: Vec<Name>,
     /// The event-time field.
     pub time: Option<Name>,
+    /// Whether it fills a table and has no time, so that it is read before any other input.
+    pub goes_first: bool,
     pub lateness: Lateness,
     /// The order of day and month in its dates, if that is given.
     pub dates: Option<DateOrder>,
@@ -43,7 +45,7 @@ impl Input {
     }
 }
 
-pub(super) fn file_name(path: &std::path::Path) -> Name {
+pub(super) fn file_name(path: &Path) -> Name {
     if path.as_os_str() == "-" { "<stdin>".into() } else { path.display().to_string().into() }
 }
 
@@ -104,6 +106,13 @@ fn describe(
     let own_time =
         options.times.iter().rfind(|(name, _)| name.as_ref().is_some_and(is_this)).map(|(_, field)| field.clone());
     let any_time = options.times.iter().rfind(|(name, _)| name.is_none()).map(|(_, field)| field.clone());
+    let wanting = |time| Wanted {
+        layout: stream.file_layout.clone(),
+        seeks_header: stream.file_layout.is_none(),
+        ..Wanted::for_stream(graph, app, stream, time)
+    };
+    let any_time =
+        any_time.filter(|field| !(stream.is_table && lacks(&path, format, wanting(Some(field.clone())), field)));
     let time = own_time.or(any_time).or_else(|| stream.config("time").map(|field| field.to_string().into()));
     let lateness = match (options.lateness, stream.config("lateness")) {
         (Some(lateness), _) => lateness,
@@ -113,8 +122,7 @@ fn describe(
             parse_lateness(&text.to_string()).map_err(|cause| Diagnostic::error(format!("{label}: {cause}")))?
         }
     };
-    let mut wanted =
-        Wanted { layout: stream.file_layout.clone(), ..Wanted::for_stream(graph, app, stream, time.clone()) };
+    let mut wanted = wanting(time.clone());
     // A change may deploy queries that read other fields.
     wanted.needs.all |= options.changes.is_some();
     wanted.respell = !wanted.any_case && options.changes.is_none();
@@ -126,11 +134,21 @@ fn describe(
         format,
         wanted,
         columns: Columns::default(),
+        goes_first: stream.is_table && time.is_none(),
         time,
         lateness,
         dates: options.dates,
         playback: app.playback.clone(),
     })
+}
+
+/// Whether a file's header, or else its first rows, show that it has no such field. A pipe cannot be looked into.
+fn lacks(path: &Path, format: Format, wanted: Wanted, field: &Name) -> bool {
+    let reader = path.is_file().then(|| Reader::open(path, format, wanted).ok()).flatten();
+    let mut chunks = reader.into_iter().flatten().map_while(Result::ok).map(|job| job());
+    chunks
+        .find(|chunk| !chunk.present.is_empty() || !chunk.sample.is_empty())
+        .is_some_and(|it| !it.present.contains(field))
 }
 
 fn check_order(graph: &Graph, inputs: &[Input], options: &FeedOptions) -> Result<(), Error> {
@@ -142,6 +160,7 @@ fn check_order(graph: &Graph, inputs: &[Input], options: &FeedOptions) -> Result
     if options.lateness.is_some() && inputs.iter().all(|input| input.time.is_none()) {
         return needs_time("--lateness has no meaning without a time".into());
     }
+    let inputs: Vec<_> = inputs.iter().filter(|input| !input.goes_first).collect();
     if inputs.iter().all(|input| input.time.is_some()) {
         return Ok(());
     }
@@ -150,7 +169,7 @@ fn check_order(graph: &Graph, inputs: &[Input], options: &FeedOptions) -> Result
         let nodes = || graph.nodes.iter().filter(|node| reached[index][node.index] && node.owner != ERRORS);
         let follows = |other: &Input| other.stream == input.stream && input.wanted.layout.is_some();
         let meets = |other: &usize| {
-            *other != index && !follows(&inputs[*other]) && nodes().any(|node| reached[*other][node.index])
+            *other != index && !follows(inputs[*other]) && nodes().any(|node| reached[*other][node.index])
         };
         if let Some(other) = (0..inputs.len()).find(meets) {
             let (one, other) = (input.file(), inputs[other].file());

@@ -8,6 +8,7 @@ mod changes;
 mod checkpoint;
 mod clocks;
 mod events;
+mod heirs;
 mod ports;
 mod structure;
 mod witness;
@@ -25,7 +26,7 @@ use weir_operators::plan::{ERRORS, Graph};
 
 pub use arrivals::{Arrivals, Holder, Part};
 pub use checkpoint::{Checkpoint, PendingCheckpoint};
-pub use structure::heirs;
+pub use heirs::heirs;
 pub use witness::{Call, Witness};
 
 use crate::catalog::{App, Catalog, Directory, Exits, StreamDef};

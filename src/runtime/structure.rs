@@ -8,9 +8,9 @@ use hashbrown::HashMap;
 use weir_operators::control::Setting;
 use weir_operators::data::{Epoch, Name};
 use weir_operators::dataflow::{Failed, Input, Rendering, Save, Snapshot};
-use weir_operators::plan::{Graph, Node};
+use weir_operators::plan::Graph;
 
-use super::{Call, Runtime};
+use super::{Call, Runtime, heirs};
 use crate::catalog::{App, Catalog, Dialect, Directory, Exits, StreamDef, full_name};
 
 /// What is left to do for the graph to catch up with the catalog.
@@ -120,6 +120,7 @@ impl Runtime {
             };
             let graph = Arc::new(graph.map_err(Failed)?);
             let moving: HashMap<_, _> = heirs(&self.graph, &graph, &successors)
+                .into_iter()
                 .filter_map(|(old, new)| {
                     new.filter(|new| !new.continues(old)).map(|new| (old.id.clone(), new.id.clone()))
                 })
@@ -149,25 +150,4 @@ impl Runtime {
         (self.staged.times, self.directory) = Default::default();
         Ok(self.restructuring.get_or_insert_with(|| Restructuring { handover, ..Restructuring::default() }))
     }
-}
-
-/// Each node of `old` that has state, with the node of `new` that takes it over, if one does. `successors` has
-/// the queries whose ids change.
-pub fn heirs<'a>(
-    old: &'a Graph,
-    new: &'a Graph,
-    successors: &'a HashMap<Name, Name>,
-) -> impl Iterator<Item = (&'a Node, Option<&'a Node>)> {
-    let by_id: HashMap<_, _> = new.nodes.iter().filter_map(|node| Some((&node.id, (node, node.layout()?)))).collect();
-    old.nodes.iter().filter_map(move |node| {
-        let saved = node.layout()?;
-        let renamed = successors.get(&node.owner).map(|query| node.id.replacen(&*node.owner, query, 1).into());
-        Some((
-            node,
-            by_id
-                .get(renamed.as_ref().unwrap_or(&node.id))
-                .filter(|(_, layout)| layout.accepts(&saved))
-                .map(|(heir, _)| *heir),
-        ))
-    })
 }

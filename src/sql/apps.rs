@@ -65,6 +65,7 @@ impl Database {
             annotations.extend(foreign.sink.iter().filter(|_| is_written).map(|sink| annotation("sink", sink)));
         }
         let textual = object.columns.iter().filter(|column| column.ty.is_text() || column.ty == Type::Binary);
+        let binary = textual.clone().filter(|column| column.ty == Type::Binary);
         let shown = |column: &ColumnDef| (column.name.clone(), column.ty.present(field(&column.name)));
         let layout = |has_header| FileLayout {
             columns: object.columns.iter().map(|column| column.name.clone()).collect(),
@@ -74,6 +75,8 @@ impl Database {
             name: name.name.clone(),
             annotations,
             text_fields: textual.map(|column| column.name.clone()).collect(),
+            binary_fields: binary.map(|column| column.name.clone()).collect(),
+            is_table: object.kind == Kind::Table,
             file_layout: object.foreign.as_ref().and_then(|foreign| foreign.has_header).map(layout),
             entry: entry(object),
             exit: vec![Arc::new(Select(object.columns.iter().map(shown).collect()))],

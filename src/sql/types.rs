@@ -158,7 +158,7 @@ impl Type {
             Type::Char(length) => named("rpad", [sized(length), literal(length)]),
             Type::Varchar(length) => sized(length.unwrap_or(u32::MAX)),
             Type::Binary => unary(&cast::BINARY),
-            Type::Date => call(&time::STEP, [unary(&time::TIMESTAMP), literal(time::DAY)]),
+            Type::Date => day_of(unary(&time::DATE)),
             Type::Time => unary(&time::TIME),
             Type::Timestamp => unary(&time::TIMESTAMP),
         }
@@ -174,6 +174,7 @@ impl Type {
             }
             _ if self.is_text() => Some(self.admit(from.spell(value))),
             _ if !related => None,
+            Type::Date if from == Type::Timestamp => Some(day_of(value)),
             _ if self.scale() == Some(0) => Some(call(&cast::INTEGER, [value, literal(self.largest())])),
             _ => Some(self.admit(value)),
         }
@@ -222,6 +223,10 @@ impl Type {
             _ => i64::MAX,
         }
     }
+}
+
+fn day_of(instant: Expr) -> Expr {
+    call(&time::STEP, [instant, literal(time::DAY)])
 }
 
 impl fmt::Display for Type {

@@ -44,6 +44,34 @@ fn a_count_may_be_a_variable() {
 }
 
 #[test]
+fn a_run_that_a_lower_count_has_filled_goes_on() {
+    let lowered = "0 few=5, 1 B p 0, 2 A p 1, 3 A p 2, 4 A p 3, 5 few=2, 6 A p 4, 7 A p 5, 8 A p 6, 9 C p 7";
+    assert_eq!(matches("every(A<$few> as a) select a[0].x, a[3].x", lowered), ["1 4", "5"]);
+    assert_eq!(matches("B as b -> A<$few> as a within 100 select b.x, a[0].x", lowered), ["0 1"]);
+    assert_eq!(matches("A<$few> as a or B<7> as b select a[0].x, b[0].x", lowered), ["1", "5"]);
+    assert_eq!(matches("(A<$few> as a and B as b) -> C as c select a[2].x, a[3].x, c.x", lowered), ["3 7"]);
+    assert_eq!(
+        matches(
+            "B as b -> not A<$few> -> C as c select c.x",
+            "0 few=5, 1 B p 0, 2 A p 1, 3 A p 2, 4 few=2, 5 A p 3, 6 C p 4"
+        ),
+        [""; 0]
+    );
+}
+
+#[test]
+fn each_run_reads_a_keyed_limit_by_its_own_key() {
+    let pattern = "every(A as a) -> B[x == a.x] as b within $own select a.x";
+    assert_eq!(matches(pattern, "0 own=100 p, 1 A p 1, 2 A q 2, 50 B q 2, 50 B q 1"), ["1"]);
+    assert_eq!(matches(pattern, "1 A p 1, 2 A q 2, 3 own=100 p, 4 A q 3, 50 B p 1, 50 B p 2"), ["1"]);
+    let absence = "every(A as a) -> not B[x == a.x] within $own select a.x";
+    let many: String = (2..20).map(|x| format!("{x} A q {x}, {x} B q {}, ", if x == 7 { 0 } else { x })).collect();
+    assert_eq!(matches(absence, &format!("0 own=100 p, 1 A p 1, {many} 50")), ["7"]);
+    let waiting: String = (2..12).map(|x| format!("2 A p {x}, ")).collect();
+    assert_eq!(matches(absence, &format!("0 own=100 p, {waiting} 3 A q 12, 50")), ["12"]);
+}
+
+#[test]
 fn an_absence_is_proven_by_the_clock_and_not_by_the_end() {
     let pattern = "every(A as a) -> not (B[x == a.x]) within $span select a.x";
     assert_eq!(matches(pattern, "0 A p 1, 1 A p 2, 2 A p 3, 3 B p 2, 11 A p 4, 12, 12 end"), ["1", "3"]);

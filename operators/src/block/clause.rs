@@ -33,6 +33,13 @@ impl Invocation {
         let pool = self.wiring.signature.pooled.then(|| Arc::new(Pool) as Arc<dyn Clause>);
         [Some(Arc::new(Ungroup) as _), pool, Some(Arc::new(self) as _)].into_iter().flatten().collect()
     }
+
+    /// What later clauses need of its events.
+    fn passed_on(&self, after: &Needs) -> Needs {
+        let mut needs = if self.wiring.signature.pooled { Needs::default() } else { after.clone() };
+        self.wiring.fields().for_each(|field| needs.supply(&field));
+        needs
+    }
 }
 
 impl fmt::Debug for Invocation {
@@ -55,13 +62,14 @@ impl Clause for Invocation {
     }
 
     fn needs(&self, _port: usize, after: &Needs) -> Needs {
-        let mut needs = match self.wiring.signature.pooled {
-            true => Needs { fields: [PARTITION.into()].into(), all: false },
-            false => after.clone(),
-        };
-        self.wiring.fields().for_each(|field| needs.supply(&field));
+        let mut needs = self.passed_on(after);
+        needs.fields.extend(self.wiring.signature.pooled.then(|| PARTITION.into()));
         self.expressions().iter().for_each(|expr| expr.add_needs(&mut needs));
         needs
+    }
+
+    fn kept(&self, _port: usize, after: &Needs) -> Needs {
+        if self.wiring.timed { self.passed_on(after) } else { Needs::default() }
     }
 
     fn shape(&self, inputs: &[Shape]) -> Shape {

@@ -18,6 +18,8 @@ pub(super) struct Automaton {
     pub repeats: Vec<RangeInclusive<usize>>,
     /// The counts and the `within`s.
     pub parameters: Vec<Expr>,
+    /// Whether they read a variable by a key in which the runs of one partition can differ.
+    pub by_run: bool,
     /// For each port, what is evaluated by column for its events.
     pub arguments: Vec<Vec<Expr>>,
 }
@@ -51,10 +53,12 @@ pub(super) enum Part {
 }
 
 impl Automaton {
-    pub fn new(pattern: &Pattern) -> Result<Automaton, String> {
+    pub fn new(pattern: &Pattern, per: &[Expr]) -> Result<Automaton, String> {
         let (mut automaton, mut steps) = (Automaton::default(), Vec::new());
         automaton.add_stages(pattern, &mut steps)?;
         automaton.check()?;
+        let is_shared = |name: &Name| per.contains(&Expr::Field(name.clone()));
+        automaton.by_run = !automaton.parameters.iter().all(|parameter| parameter.reads_only(is_shared));
         automaton.arguments = vec![Vec::new(); automaton.streams.len()];
         for (leaf, step) in steps.into_iter().enumerate() {
             let mut arguments = std::mem::take(&mut automaton.arguments[automaton.leaves[leaf].port]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smol_str::format_smolstr;
 
-use super::automaton::{Automaton, Part};
+use super::automaton::{Automaton, Leaf, Part};
 use super::condition::Reference;
 use super::matcher::Matcher;
 use super::run::Run;
@@ -25,6 +25,14 @@ impl Automaton {
             format!("{}{not}{part}{}", "every(".repeat(opened), ")".repeat(closed))
         };
         (0..self.stages.len()).map(stage).collect::<Vec<_>>().join(" -> ")
+    }
+
+    /// What conditions and later clauses read of the events that some leaves have matched.
+    fn read_of_runs(&self, after: &Needs, chosen: impl Fn(&Leaf) -> bool) -> Needs {
+        let in_conditions = self.leaves.iter().flat_map(|leaf| &leaf.condition.references).map(|(_, it)| it.clone());
+        let references = after.fields.iter().flat_map(|name| self.references(name)).chain(in_conditions);
+        let fields = references.filter(|it| chosen(&self.leaves[it.leaf])).map(|it| it.field).collect();
+        Needs { all: after.all && self.leaves.iter().any(chosen), fields }
     }
 
     fn outline_of(&self, part: &Part) -> String {
@@ -57,17 +65,22 @@ impl Clause for Automaton {
     }
 
     fn needs(&self, port: usize, after: &Needs) -> Needs {
-        let mut needs = Needs { all: after.all, ..Needs::default() };
+        let mut needs = self.read_of_runs(after, |leaf| leaf.port == port);
         self.arguments[port].iter().chain(&self.parameters).for_each(|expr| expr.add_needs(&mut needs));
         for leaf in self.leaves.iter().filter(|leaf| leaf.port == port) {
             let mut read = Needs::default();
             leaf.condition.remainder.iter().for_each(|remainder| remainder.add_needs(&mut read));
             needs.fields.extend(read.fields.into_iter().filter(|name| leaf.condition.reference(name).is_none()));
         }
-        let in_conditions = self.leaves.iter().flat_map(|leaf| &leaf.condition.references).map(|(_, it)| it.clone());
-        let references = after.fields.iter().flat_map(|name| self.references(name)).chain(in_conditions);
-        needs.fields.extend(references.filter(|it| self.leaves[it.leaf].port == port).map(|it| it.field));
         needs
+    }
+
+    fn kept(&self, port: usize, after: &Needs) -> Needs {
+        // A last step that takes just one event ends the run.
+        let ends_run = |leaf: &Leaf| {
+            leaf.stage + 1 == self.stages.len() && self.stages[leaf.stage].leaves.len() == 1 && leaf.count.is_none()
+        };
+        self.read_of_runs(after, |leaf| leaf.port == port && !ends_run(leaf))
     }
 
     /// The names in a match depend on its events, so it has a record of its own.

@@ -13,7 +13,8 @@ pub(super) struct Index {
     counts: Vec<i64>,
     /// For each leaf, the sound runs and then the spoiled ones.
     open: Vec<[Open; 2]>,
-    /// For each stage, the runs that its `within` limits: when each began to wait, its order and its slot.
+    /// For each stage, the runs that its `within` limits: when each began to wait, its order and its slot. With a
+    /// limit for each run, the time is that at which its wait ends.
     waiting: Vec<BTreeSet<(i64, u64, u32)>>,
 }
 
@@ -80,7 +81,8 @@ impl Index {
             });
         }
         if let Some((stage, since)) = rules.wait(run) {
-            mark(&mut self.waiting[stage], (since.time, run.order, slot), present);
+            let time = if rules.automaton.by_run { rules.of(run).due(stage, since.time) } else { since.time };
+            mark(&mut self.waiting[stage], (time, run.order, slot), present);
         }
     }
 
@@ -109,8 +111,9 @@ impl Index {
         }
     }
 
-    /// Of the runs that the `within` of a stage limits, the first: when it began to wait, its order and its slot.
-    pub fn longest_waiting(&self, stage: usize) -> Option<(i64, u64, u32)> {
-        self.waiting[stage].first().copied()
+    /// Of the runs that the `within` of a stage limits, the first: when its time is up, its order and its slot.
+    pub fn first_due(&self, stage: usize, rules: Rules<'_>) -> Option<(i64, u64, u32)> {
+        let &(time, order, slot) = self.waiting[stage].first()?;
+        Some((if rules.automaton.by_run { time } else { rules.due(stage, time) }, order, slot))
     }
 }

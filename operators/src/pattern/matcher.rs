@@ -59,8 +59,15 @@ impl Matcher {
         Matcher { automaton, steady, matches: Matches::default(), amounts: Vec::new() }
     }
 
-    /// Discards the runs that are too late, does `work`, puts out the matches, and works out the next deadline.
-    fn turn(&mut self, state: &mut State, activation: &mut Activation<'_>, work: impl FnOnce(&mut Turn<'_, '_>)) {
+    /// Discards the runs that are too late, does `work`, puts out the matches, and works out the next deadline. It first
+    /// `retunes` the runs if a variable has changed.
+    fn turn(
+        &mut self,
+        state: &mut State,
+        activation: &mut Activation<'_>,
+        retunes: bool,
+        work: impl FnOnce(&mut Turn<'_, '_>),
+    ) {
         self.amounts.clear();
         for value in activation.parameters() {
             match amount_of(value.cell()) {
@@ -74,6 +81,9 @@ impl Matcher {
         let automaton = &*self.automaton;
         let rules = Rules { automaton, amounts: &self.amounts };
         let now = activation.now();
+        if retunes && automaton.by_run {
+            state.runs.edit(|run| rules.tune(run, activation));
+        }
         state.runs.prepare(rules);
         if !self.steady || !activation.has_row() {
             state.schedule(rules);
@@ -266,6 +276,7 @@ impl Turn<'_, '_> {
         self.advance(&mut run, first_not.unwrap_or(stage));
         run.take(leaf, event.clone());
         rules.drop_losers(&mut run, &stages[stage].part, false);
+        rules.tune(&mut run, self.activation);
         match (rules.is_full(&run, stage), stages[stage].negated) {
             (true, true) if rules.automaton.is_absence(stage) => return self.discard(&run),
             (true, true) => {
@@ -286,8 +297,8 @@ impl Turn<'_, '_> {
         if left.is_empty() {
             return;
         }
-        for stage in automaton.stages[left.clone()].iter().filter(|stage| stage.negated) {
-            run.forget(stage.leaves.clone());
+        for stage in &automaton.stages[left.clone()] {
+            self.rules.drop_losers(run, &stage.part, stage.negated);
         }
         for stages in automaton.repeats.iter().filter(|stages| left.contains(stages.end())) {
             self.put_back(run, *stages.start());
@@ -310,8 +321,9 @@ impl Turn<'_, '_> {
     fn put_back(&mut self, run: &Run, stage: usize) {
         let first_leaf = self.rules.automaton.stages[stage].leaves.start;
         let events = run.events.iter().take_while(|(leaf, _)| *leaf < first_leaf).cloned().collect();
-        let copy = Run { stage, order: self.runs.next_order(), spoiled: false, events };
-        if self.rules.wait(&copy).is_none_or(|(stage, since)| self.rules.due(stage, since.time) > self.now) {
+        let mut copy = Run { stage, order: self.runs.next_order(), events, ..Run::default() };
+        self.rules.tune(&mut copy, self.activation);
+        if self.rules.wait(&copy).is_none_or(|(stage, since)| self.rules.of(&copy).due(stage, since.time) > self.now) {
             self.runs.insert(copy, self.rules);
         }
     }
@@ -326,7 +338,7 @@ impl Logic for Matcher {
     }
 
     fn row(&mut self, state: &mut State, activation: &mut Activation<'_>) {
-        self.turn(state, activation, |turn| turn.offer());
+        self.turn(state, activation, false, |turn| turn.offer());
     }
 
     fn deadline<'s>(&self, state: &'s State, end: bool) -> Option<Deadline<'s>> {
@@ -335,11 +347,11 @@ impl Logic for Matcher {
 
     fn timer(&mut self, state: &mut State, activation: &mut Activation<'_>) {
         let set_at = std::mem::take(&mut state.set_at);
-        self.turn(state, activation, |turn| turn.prove_absence(&set_at));
+        self.turn(state, activation, false, |turn| turn.prove_absence(&set_at));
     }
 
     fn retune(&mut self, state: &mut State, activation: &mut Activation<'_>) {
-        self.turn(state, activation, |_| {});
+        self.turn(state, activation, true, |_| {});
     }
 
     fn is_fresh(&self, state: &State) -> bool {

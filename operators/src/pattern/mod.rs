@@ -67,7 +67,7 @@ pub struct Count {
 impl Pattern {
     /// The flow of its matches, with one automaton for each value of `per`; or why it cannot be matched.
     pub fn flow(&self, per: &[Expr]) -> Result<Flow, String> {
-        let automaton = Automaton::new(self)?;
+        let automaton = Automaton::new(self, per)?;
         let input = |(port, stream): (usize, &Name)| {
             let mut flow = Flow::Read(stream.clone()).then(Ungroup);
             if let Some(fits_a_step) = automaton.prefilter(port) {

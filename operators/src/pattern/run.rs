@@ -6,9 +6,12 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::automaton::{Automaton, Part};
+use super::amount_of;
+use super::automaton::{Automaton, Part, Stage};
 use super::condition::Reference;
 use crate::data::{Cell, Row, Stamp, Value};
+use crate::expr::Expr;
+use crate::keyed::Activation;
 
 /// An event that some run has taken.
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,6 +31,9 @@ pub(super) struct Run {
     pub spoiled: bool,
     /// What it has taken, by leaf and then in order of arrival.
     pub events: SmallVec<[(usize, Rc<Event>); 1]>,
+    /// Its own values of the parameters, if they go [by run](Automaton::by_run) and it has matched an event.
+    #[serde(skip)]
+    pub amounts: Option<Rc<[i64]>>,
 }
 
 impl Run {
@@ -67,16 +73,48 @@ pub(super) struct Rules<'a> {
 }
 
 impl Rules<'_> {
+    /// Works out a run's own parameters, if it needs any. A key is read from the first of its steps that has it.
+    pub fn tune(&self, run: &mut Run, activation: &Activation<'_>) {
+        let automaton = self.automaton;
+        if !automaton.by_run {
+            return;
+        }
+        let matched = run.events.iter().filter(|(leaf, _)| !automaton.stages[automaton.leaves[*leaf].stage].negated);
+        let field = |name: &str| {
+            let mut cells = matched.clone().map(|(_, event)| event.row.get(name));
+            cells.find(|cell| !cell.is_null()).map_or(Value::Null, Cell::to_value)
+        };
+        let amount = |(parameter, shared): (&Expr, &i64)| {
+            let value = parameter.eval_row(&activation.moment(), &field);
+            value.and_then(|value| amount_of(value.cell())).unwrap_or(*shared)
+        };
+        let amounts = || automaton.parameters.iter().zip(self.amounts).map(amount).collect();
+        run.amounts = matched.clone().next().map(|_| amounts());
+    }
+
+    /// The rules for one run.
+    pub fn of<'r>(&'r self, run: &'r Run) -> Rules<'r> {
+        Rules { amounts: run.amounts.as_deref().unwrap_or(self.amounts), ..*self }
+    }
+
     /// The fewest and the most events that a leaf takes. The maximum gives way to a minimum above it.
-    fn bounds(&self, leaf: usize) -> (usize, usize) {
+    fn bounds(&self, run: &Run, leaf: usize) -> (usize, usize) {
         let Some(count) = self.automaton.leaves[leaf].count else { return (1, 1) };
-        let (least, most) = (self.amounts[count] as usize, self.amounts[count + 1] as usize);
+        let amounts = self.of(run).amounts;
+        let (least, most) = (amounts[count] as usize, amounts[count + 1] as usize);
         (least, most.max(least).max(1))
     }
 
-    /// Whether a stage is a counted step whose minimum the run has reached.
+    /// Whether a stage is a counted step whose minimum the run has reached, or several steps that a lower count has
+    /// made complete.
     pub fn has_enough(&self, run: &Run, stage: usize) -> bool {
-        self.automaton.counted_leaf(stage).is_some_and(|leaf| run.taken(leaf).len() >= self.bounds(leaf).0)
+        match &self.automaton.stages[stage] {
+            Stage { negated: true, .. } => false,
+            &Stage { part: Part::Leaf(leaf), .. } => {
+                self.automaton.leaves[leaf].count.is_some() && run.taken(leaf).len() >= self.bounds(run, leaf).0
+            }
+            Stage { part, .. } => self.is_complete(run, part),
+        }
     }
 
     /// The stages that a run waits at.
@@ -89,24 +127,31 @@ impl Rules<'_> {
     /// Whether a stage has all the events that it can take.
     pub fn is_full(&self, run: &Run, stage: usize) -> bool {
         match self.automaton.counted_leaf(stage) {
-            Some(leaf) => run.taken(leaf).len() >= self.bounds(leaf).1,
+            Some(leaf) => run.taken(leaf).len() >= self.bounds(run, leaf).1,
             None => self.is_complete(run, &self.automaton.stages[stage].part),
         }
     }
 
     fn is_complete(&self, run: &Run, part: &Part) -> bool {
         match part {
-            Part::Leaf(leaf) => run.taken(*leaf).len() >= self.bounds(*leaf).0.max(1),
+            Part::Leaf(leaf) => run.taken(*leaf).len() >= self.bounds(run, *leaf).0.max(1),
             Part::All(parts) | Part::InOrder(parts) => parts.iter().all(|part| self.is_complete(run, part)),
             Part::Any(parts) => parts.iter().any(|part| self.is_complete(run, part)),
         }
     }
 
     /// The leftmost leaf of a stage that has room for another event, and that `fits`.
+    ///
+    /// A lower count can leave a run at a stage that is full. If no later step can move it on, it takes one event more.
     pub fn find_leaf(&self, run: &Run, stage: usize, fits: &mut impl FnMut(usize) -> bool) -> Option<usize> {
-        match self.automaton.counted_leaf(stage) {
-            Some(leaf) => (!self.is_full(run, stage) && fits(leaf)).then_some(leaf),
-            None => self.find_in(run, &self.automaton.stages[stage].part, fits),
+        let (automaton, Stage { part, leaves, negated, .. }) = (self.automaton, &self.automaton.stages[stage]);
+        match automaton.counted_leaf(stage) {
+            _ if self.is_full(run, stage) => {
+                let is_stuck = *negated || stage + 1 == automaton.stages.len();
+                leaves.clone().find(|&leaf| is_stuck && automaton.leaves[leaf].count.is_some() && fits(leaf))
+            }
+            Some(leaf) => fits(leaf).then_some(leaf),
+            None => self.find_in(run, part, fits),
         }
     }
 

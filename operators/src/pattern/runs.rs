@@ -63,6 +63,12 @@ impl Runs {
         (self.index, self.changed) = (None, true);
     }
 
+    /// Changes every run.
+    pub fn edit(&mut self, edit: impl FnMut(&mut Run)) {
+        self.slots.iter_mut().flatten().for_each(edit);
+        (self.index, self.changed) = (None, true);
+    }
+
     /// Gives back the room of runs that have gone, and sees to it that many runs have an index for the present counts.
     pub fn prepare(&mut self, rules: Rules<'_>) {
         if self.slots.len() <= MOST_SEARCHED {
@@ -104,13 +110,14 @@ impl Runs {
         let counts =
             |stage: usize| automaton.is_absence(stage) == absence && !automaton.stages[stage].within.is_empty();
         let mut stages = (0..automaton.stages.len()).filter(|&stage| counts(stage));
-        let due = |stage, (since, order, slot)| (rules.due(stage, since), order, slot);
         let first = match &self.index {
-            Some(index) => stages.filter_map(|stage| Some(due(stage, index.longest_waiting(stage)?))).min(),
+            Some(index) => stages.filter_map(|stage| index.first_due(stage, rules)).min(),
             None => stages.next().and_then(|_| {
-                let waits = self.iter().filter_map(|(slot, run)| Some((rules.wait(run)?, run.order, slot)));
-                let waits = waits.filter(|((stage, _), ..)| counts(*stage));
-                waits.map(|((stage, since), order, slot)| due(stage, (since.time, order, slot))).min()
+                let due = |(slot, run)| {
+                    let (stage, since) = rules.wait(run).filter(|(stage, _)| counts(*stage))?;
+                    Some((rules.of(run).due(stage, since.time), run.order, slot))
+                };
+                self.iter().filter_map(due).min()
             }),
         };
         first.map(|(time, _, slot)| (time, slot))

@@ -41,6 +41,11 @@ pub trait Clause: Any + Debug + Send + Sync {
         needs
     }
 
+    /// Of the fields that it needs, those that it reads from events that it has kept in its state.
+    fn kept(&self, _port: usize, _after: &Needs) -> Needs {
+        Needs::default()
+    }
+
     /// The shape of its output, given that of each input port.
     fn shape(&self, inputs: &[Shape]) -> Shape {
         let mut shape = Shape::default();

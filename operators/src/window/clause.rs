@@ -32,6 +32,14 @@ impl Windowed {
         if self.window.has_bounds() { &[WINDOW_START, WINDOW_END] } else { &[] }
     }
 
+    /// What later clauses need of its events.
+    fn passed_on(&self, after: &Needs) -> Needs {
+        let mut needs = after.clone();
+        self.aggregate.iter().flat_map(Aggregate::names).for_each(|name| needs.supply(name));
+        self.bounds().iter().for_each(|bound| needs.supply(bound));
+        needs
+    }
+
     fn name(&self) -> String {
         format!("window.{}{}", if self.window.unique().is_some() { "unique:" } else { "" }, self.window.name())
     }
@@ -60,11 +68,15 @@ impl Clause for Windowed {
         self.own_expressions().chain(self.aggregate.iter().flat_map(Aggregate::expressions)).collect()
     }
 
-    fn needs(&self, port: usize, after: &Needs) -> Needs {
-        let mut needs = self.aggregate.as_ref().map_or_else(|| after.clone(), |aggregate| aggregate.needs(port, after));
-        self.bounds().iter().for_each(|bound| needs.supply(bound));
-        self.own_expressions().for_each(|expr| expr.add_needs(&mut needs));
+    fn needs(&self, _port: usize, after: &Needs) -> Needs {
+        let mut needs = self.passed_on(after);
+        self.expressions().iter().for_each(|expr| expr.add_needs(&mut needs));
         needs
+    }
+
+    fn kept(&self, _port: usize, after: &Needs) -> Needs {
+        let shows_newest = matches!(self.window, Window::Length { .. } | Window::Sliding { .. });
+        if shows_newest && self.aggregate.is_some() { Needs::default() } else { self.passed_on(after) }
     }
 
     fn shape(&self, inputs: &[Shape]) -> Shape {

@@ -81,20 +81,21 @@ impl Dialect {
         text.strip_prefix('\'').filter(|text| self.guarded && needs_guard(text)).unwrap_or(text)
     }
 
-    /// Whether some records could have both commas and points in their numbers.
-    pub(super) fn may_mix_marks(self, records: &[u8]) -> bool {
-        self.separator == b';' && memchr(b',', records).is_some() && memchr(b'.', records).is_some()
+    /// Whether some records have a number with a decimal comma, and also points, which then probably group thousands.
+    pub(super) fn mixes_marks(self, records: &[u8]) -> bool {
+        let has = |byte| memchr(byte, records).is_some();
+        self.separator == b';'
+            && has(b',')
+            && has(b'.')
+            && bare_cells(records).any(|cell| cell.contains(',') && self.number(cell).is_some())
     }
 
-    /// A cell such as `1.200` in a record that also has a decimal comma, where the point probably groups thousands.
-    pub(super) fn ambiguous(self, record: &[u8]) -> Option<&str> {
-        let record = std::str::from_utf8(Some(record).filter(|record| self.may_mix_marks(record))?).ok()?;
-        let mut cells = record.split(';').map(|cell| cell.trim_ascii().trim_matches('"'));
-        let is_grouped = |cell: &&str| {
+    /// A record's first cell such as `1.200`.
+    pub(super) fn grouped(self, record: &[u8]) -> Option<&str> {
+        bare_cells(record).find(|cell| {
             let digits = cell.strip_prefix('-').unwrap_or(cell).as_bytes();
             matches!(digits, [b'1'..=b'9', .., b'.', _, _, _] if digits.len() <= 7) && self.number(cell).is_some()
-        };
-        cells.clone().find(is_grouped).filter(|_| cells.any(|cell| cell.contains(',') && self.number(cell).is_some()))
+        })
     }
 
     /// A number, unless reading it as one would lose something that was written: a leading zero or plus, or digits.
@@ -111,6 +112,12 @@ impl Dialect {
             _ => None,
         }
     }
+}
+
+/// What lies between the semicolons and line ends, without spaces and quotes around it.
+fn bare_cells(records: &[u8]) -> impl Iterator<Item = &str> {
+    let cells = records.split(|byte| matches!(byte, b';' | b'\n')).filter_map(|cell| std::str::from_utf8(cell).ok());
+    cells.map(|cell| cell.trim_ascii().trim_matches('"'))
 }
 
 #[inline(always)]

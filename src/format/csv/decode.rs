@@ -57,10 +57,11 @@ fn decode_indexed(
     let mut rows = Rows { header: header.clone(), bytes: piece.bytes, starts, firsts: Vec::new(), quoted };
     let (text, flaws) = text_of(&rows.bytes);
     let (mut lines, mut bad) = (Vec::new(), Vec::new());
-    let plain = broken.is_empty() && flaws.is_empty() && !header.dialect.may_mix_marks(&rows.bytes);
+    let mixes_marks = header.dialect.mixes_marks(&rows.bytes);
+    let plain = broken.is_empty() && flaws.is_empty() && !mixes_marks;
     rows.firsts = match plain && rows.is_rectangular(piece.lines as usize) {
         true => cells::multiples(header.names.len(), piece.lines as usize),
-        false => rows.sift(piece.first_line, &broken, flaws, &mut lines, &mut bad),
+        false => rows.sift(piece.first_line, &broken, flaws, mixes_marks, &mut lines, &mut bad),
     };
     let places: Vec<_> = wanted.needs.fields.iter().map(|name| wanted.position(&header.names, name)).collect();
     let columns = rows.columns_at(&text, 0, &places, &rows.firsts);
@@ -100,6 +101,7 @@ impl Rows {
         mut line: u64,
         broken: &[u32],
         mut flaws: Flaws,
+        mixes_marks: bool,
         lines: &mut Vec<u64>,
         bad: &mut Vec<BadRow>,
     ) -> Vec<u32> {
@@ -113,7 +115,7 @@ impl Rows {
                 reject(NOT_UTF8);
             } else if broken.binary_search(&self.starts[first]).is_ok() {
                 reject("a quoted cell does not end with a closing quote; a quote inside one is written twice");
-            } else if let Some(cell) = self.header.dialect.ambiguous(&self.bytes[record.clone()]) {
+            } else if mixes_marks && let Some(cell) = self.header.dialect.grouped(&self.bytes[record.clone()]) {
                 reject(&format!(
                     "`{cell}` is ambiguous beside a decimal comma; write numbers without thousands separators"
                 ));

@@ -51,7 +51,10 @@ impl Candidate {
                 starts.windows(2).map(|cell| String::from_utf8_lossy(&bytes[cell[0]..cell[1] - 1])).collect();
             let padded = raw.len() > 1 && raw[1..].iter().all(|cell| cell.starts_with(' '));
             let dialect = Dialect { separator, padded, ..dialect };
-            let cells = raw.iter().map(|raw| dialect.text(raw.trim(), &mut String::new()).trim().into()).collect();
+            let cells = raw
+                .iter()
+                .map(|raw| dialect.text(raw.trim_start_matches('\u{feff}').trim(), &mut String::new()).trim().into())
+                .collect();
             Some(Candidate { dialect, cells, end })
         };
         separators.iter().rev().filter_map(with).max_by_key(|candidate| {
@@ -90,6 +93,9 @@ fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Ca
             _ if has_wanted(&line, wanted.any_case) => return Some(line),
             _ if line.has_number() && !above.is_empty() => break,
             1 => above.push(line),
+            _ if wanted.seeks_header && !has_wanted(&line, true) => {
+                return Some(below_title(bytes, at, format, separators, wanted, ended).unwrap_or(line));
+            }
             _ => return Some(line),
         }
     }
@@ -99,6 +105,24 @@ fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Ca
         only.dialect.separator = separators[0];
     }
     Some(only)
+}
+
+/// The first of the next few lines that has no number, and names most of the wanted fields.
+fn below_title(
+    bytes: &[u8],
+    at: usize,
+    format: Format,
+    separators: &[u8],
+    wanted: &Wanted,
+    ended: bool,
+) -> Option<Candidate> {
+    let read =
+        |at: usize| (at < bytes.len()).then(|| Candidate::read(bytes, at, Dialect::of(format), separators, ended))?;
+    let lines = std::iter::successors(read(at), |line| read(line.end)).filter(|line| line.filled().next().is_some());
+    lines.take(LONGEST_TITLE).find(|line| {
+        let named = wanted.needs.fields.iter().filter(|name| line.filled().any(|cell| same_letters(name, cell)));
+        2 * named.count() > wanted.needs.fields.len() && !line.has_number()
+    })
 }
 
 /// Names for the cells of a header: `column_3` for an empty one, and `x_2` for the second `x`.

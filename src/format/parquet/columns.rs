@@ -26,6 +26,16 @@ pub(super) fn column(array: ArrayRef) -> Result<Column, String> {
     Ok(nulls.iter().enumerate().map(|(row, valid)| if valid { values.value(row) } else { Value::Null }).collect())
 }
 
+/// Like [`column`], but bytes always become their hexadecimal digits.
+pub(super) fn bytes(array: ArrayRef) -> Result<Column, String> {
+    let digits = |bytes: Option<&[u8]>| Value::from(bytes.map(hexadecimal));
+    match array.data_type() {
+        DataType::Binary => Ok(array.as_binary::<i32>().iter().map(digits).collect()),
+        DataType::FixedSizeBinary(_) => Ok(array.as_fixed_size_binary().iter().map(digits).collect()),
+        _ => column(array),
+    }
+}
+
 /// The column of an array, with anything at all where it is null.
 fn values(array: ArrayRef) -> Result<Column, String> {
     Ok(match array.data_type().clone() {

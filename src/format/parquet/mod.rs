@@ -189,7 +189,8 @@ impl Input {
         let whole = |batch: RecordBatch| {
             if batch.num_rows() == count { Ok(batch) } else { Err("some are missing".to_string()) }
         };
-        match batch.map_err(|error| error.to_string()).and_then(whole).and_then(Fields::of) {
+        match batch.map_err(|error| error.to_string()).and_then(whole).and_then(|batch| Fields::of(batch, &self.wanted))
+        {
             Ok(fields) => {
                 let columns = self.wanted.needs.fields.iter().map(|name| fields.column(name, count, &self.wanted));
                 Chunk::new(&self.wanted, count, first, columns).with_records(&self.wanted, fields)
@@ -237,10 +238,15 @@ struct Fields {
 }
 
 impl Fields {
-    fn of(batch: RecordBatch) -> Result<Fields, String> {
+    fn of(batch: RecordBatch, wanted: &Wanted) -> Result<Fields, String> {
         let (schema, arrays, _) = batch.into_parts();
-        let names = schema.fields().iter().map(|field| field.name().into()).collect();
-        Ok(Fields { names, columns: arrays.into_iter().map(columns::column).collect::<Result<_, _>>()? })
+        let names: Vec<Name> = schema.fields().iter().map(|field| field.name().into()).collect();
+        let column = |(array, name): (_, &Name)| match wanted.position(&wanted.binary, name) {
+            Some(_) => columns::bytes(array),
+            None => columns::column(array),
+        };
+        let columns = arrays.into_iter().zip(&names).map(column).collect::<Result<_, _>>()?;
+        Ok(Fields { names, columns })
     }
 
     fn column(&self, name: &str, len: usize, wanted: &Wanted) -> Option<Column> {

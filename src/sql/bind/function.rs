@@ -2,13 +2,13 @@
 
 use sqlparser::ast::{self, CeilFloorKind, DateTimeField, Expr as Tree, FunctionArg, FunctionArgExpr, TrimWhereField};
 use weir_operators::data::Name;
-use weir_operators::expr::function::sql::{text, time};
+use weir_operators::expr::function::sql::{cast, text, time};
 use weir_operators::expr::{Comparison, Expr, Function, function};
 
 use super::group::aggregator_names;
 use super::time::plus;
 use super::{Binder, Binding, Scope, refuse};
-use crate::sql::build::{NULL, call, choose, literal, named, same};
+use crate::sql::build::{NULL, call, choose, compare, literal, named, same};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::Typed;
 use crate::sql::syntax::query::name;
@@ -249,7 +249,12 @@ fn unknown(name: &str) -> Mistake {
 
 /// The result of `floor`, `ceil` or `round`. An integer stays one, and any other number gives a float.
 fn rounded(function: &'static str, value: Typed, digits: Option<Expr>) -> Typed {
-    let result = named(function, [value.expr].into_iter().chain(digits));
+    let mut result = named(function, [value.expr.clone()].into_iter().chain(digits.clone()));
+    if let Some(digits) = digits.filter(|_| value.ty.scale() > Some(0)) {
+        // The float of a decimal may lie just below a half.
+        let keeps_fraction = compare(Comparison::Greater, digits.clone(), literal(0));
+        result = choose(keeps_fraction, call(&cast::RESCALE, [value.expr, digits]), result);
+    }
     if value.ty.scale() == Some(0) { Typed::new(result, BigInt) } else { Typed::new(Double.admit(result), Double) }
 }
 

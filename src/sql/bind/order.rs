@@ -20,10 +20,10 @@ pub(super) struct Ordered {
     slack: Option<Expr>,
 }
 
-/// A value in the direction of a key. Null is greater than any other value, unless the key says otherwise.
+/// A value in the direction of a key. Null comes last in either, unless the key says otherwise.
 pub(super) fn sort_key(value: Expr, key: &ast::OrderByExpr) -> SortKey {
     let descending = key.options.sort == Some(OrderBySort::Desc);
-    SortKey { value, descending, nulls_first: key.options.nulls_first.unwrap_or(descending) }
+    SortKey { value, descending, nulls_first: key.options.nulls_first.unwrap_or(false) }
 }
 
 impl Binder<'_, '_> {

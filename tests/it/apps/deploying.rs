@@ -213,3 +213,53 @@ fn a_newer_block_migrates_its_state_or_is_refused() {
         assert_eq!(column(&system.take(), "Out", "count"), json!([1, 20, 30, 40]));
     }
 }
+
+#[test]
+fn a_block_keeps_its_own_state_beside_another_of_its_kind() {
+    let summing = |blocks| app(&format!("@query(name='q') from In {blocks} insert into Out;"));
+    let output = play(&[
+        summing("block.sum(id) as plain"),
+        event("In", 1),
+        summing("block.sum(id * 100) as large block.sum(id) as plain"),
+        event("In", 1),
+        summing("block.sum(id + 0) as plain block.sum(id * 200) as large"),
+        event("In", 1),
+        summing("block.sum(id * 200) as large"),
+    ]);
+    assert_eq!(
+        [column(&output, "Out", "plain"), column(&output, "Out", "large")],
+        [json!([1, 2, 3]), json!([null, 100, 300])]
+    );
+    assert_rejects(&output, &["as plain)` in the query q (1 key)"]);
+}
+
+#[test]
+fn kept_events_must_have_the_fields_that_the_new_text_reads() {
+    let tagged = json!({"time": 1, "stream": "In", "event": {"id": 1, "site": "north"}});
+    for (query, edit, lacking) in [
+        ("In window.tumbling(9) aggregate count() as n EDIT select n", "filter site == 'north'", true),
+        ("In window.length(2) EDIT select id", "filter site == 'north'", true),
+        ("In select id, site window.length(2) EDIT select id", "filter site == 'north'", true),
+        ("In as a -> In[id > 0 EDIT] as b select b.id", "and site == a.site", true),
+        ("In block.missing_data(id, 9) as gone EDIT select gone", "filter site == 'north'", true),
+        ("In EDIT window.length(2) select id", "filter site == 'north'", false),
+        ("In window.length(2) aggregate count() as n EDIT select n", "filter site == 'north'", false),
+        ("In as a -> Other as b EDIT select a.id", "filter b.site == 'north'", false),
+        ("In block.sum(id) as total EDIT select total", "filter site == 'north'", false),
+    ] {
+        let [old, new] = ["", edit].map(|edit| app(&format!("from {} insert into Out;", query.replace("EDIT", edit))));
+        assert_rejects(
+            &play(&[old.clone(), tagged.clone(), new.clone()]),
+            &["were kept without `site`"][..lacking.into()],
+        );
+        assert_rejects(&play(&[old.clone(), tagged.clone(), forced(new.clone())]), &[]);
+        assert_rejects(&play(&[old, json!({"time": 1}), new]), &[]);
+    }
+}
+
+#[test]
+fn a_window_without_events_needs_no_force() {
+    let window = |measure| app(&format!("from In window.tumbling(1000) aggregate {measure} as n insert into Out;"));
+    let lines = [window("count()"), json!({"time": 5}), window("sum(id)"), event("In", 1), window("count()")];
+    assert_rejects(&play(&lines), &["(1 key)"]);
+}

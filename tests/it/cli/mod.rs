@@ -9,6 +9,7 @@ mod namespaces;
 mod order;
 mod run;
 mod saved;
+mod typed;
 
 use std::fs;
 use std::path::Path;

@@ -196,6 +196,7 @@ impl Generator {
                 _ => {}
             }
         }
+        self.keyed = true;
         for (index, stage) in stages.iter_mut().enumerate().skip(1) {
             let opens_longer = everys.iter().any(|every| *every.start() == index && *every.end() > index);
             if if stage.negated { index + 1 == len } else { !opens_longer && self.chance(40) } {

@@ -23,7 +23,6 @@ struct Run {
 #[derive(Default)]
 pub struct Instance {
     runs: Vec<Run>,
-    /// The latest event, whose key a keyed `within` reads.
     latest: Event,
 }
 
@@ -46,6 +45,15 @@ impl Run {
 }
 
 impl Work<'_> {
+    /// The event whose key a keyed `within` reads: that of the run's first step that has one.
+    fn keyed_by(&self, run: &Run) -> Event {
+        let matched = run.taken.iter().filter(|taken| !self.pattern.stages[taken.stage].negated);
+        let first = matched
+            .filter(|taken| taken.event.get("k").is_some_and(|key| !key.is_null()))
+            .min_by_key(|taken| (taken.stage, &taken.alias));
+        first.map(|taken| taken.event.clone()).unwrap_or_default()
+    }
+
     fn bounds(&self, stage: usize) -> Option<(i64, i64)> {
         let (least, most) = self.pattern.stages[stage].count.as_ref()?;
         let least = least.amount(self.latest, &self.world.variables);
@@ -68,7 +76,7 @@ impl Work<'_> {
     fn limit(&self, run: &Run) -> Option<(Deadline, bool)> {
         let stages = &self.pattern.stages;
         let stage = (0..stages.len()).rfind(|&stage| self.waits_at(run, stage) && !self.has_enough(run, stage))?;
-        let within = stages[stage].within.as_ref()?.amount(self.latest, &self.world.variables);
+        let within = stages[stage].within.as_ref()?.amount(&self.keyed_by(run), &self.world.variables);
         let since = run.taken.iter().rfind(|taken| taken.stage < stage && !stages[taken.stage].negated)?;
         Some(match self.is_absence(stage) {
             true => ((since.time + within, since.turn), true),
@@ -92,8 +100,9 @@ impl Work<'_> {
     fn step_for(&self, run: &Run, stage: usize, stream: usize) -> Option<&Step> {
         let mut scope = self.attributes(run);
         scope.extend(self.latest.clone().into_iter().filter(|(name, _)| !name.contains('.')));
+        let is_last = stage + 1 == self.pattern.stages.len();
         self.pattern.stages[stage].sides.iter().flatten().find(|step| {
-            let has_room = self.bounds(stage).map_or(!run.has(step), |(_, most)| run.count(stage) < most);
+            let has_room = self.bounds(stage).map_or(!run.has(step), |(_, most)| run.count(stage) < most || is_last);
             let meets =
                 step.condition.iter().all(|it| it.holds(&scope, &self.world.variables).is_ok_and(|holds| holds));
             self.waits_at(run, stage) && step.stream == stream && has_room && meets

@@ -32,6 +32,15 @@ fn a_change_applies_to_the_events_after_its_position() {
 }
 
 #[test]
+fn a_body_in_another_form_is_told_so() {
+    let (_site, server) = shop(&[]);
+    let rows = "amount\n17\n";
+    assert_eq!(server.with("content-type", "application/vnd.ms-excel").post(ORDERS, rows).ok()["events"], 1);
+    assert!(server.post(ORDERS, rows).text.contains("?format=csv"));
+    assert!(server.with("content-type", "multipart/form-data; boundary=x").post(ORDERS, "--x").text.contains("a form"));
+}
+
+#[test]
 fn events_come_as_an_object_an_array_lines_or_csv() {
     let (site, server) = shop(&[]);
     server.post(ORDERS, "{\n  \"amount\": 11,\n  \"id\": 123456789012345678901234567890\n}").ok();

@@ -138,7 +138,7 @@ fn ranked(rng: &mut Rng) -> Case {
     let (own_time, length, last) = (rng.bool(), rng.i64(5..90), rng.i64(0..5));
     let ((a, pa), key) = (source(rng, "a", own_time), pick(rng, &["k", "'all'"]));
     let function = pick(rng, &["ROW_NUMBER", "RANK", "DENSE_RANK"]);
-    let order = pick(rng, &["x DESC NULLS LAST", "x / 3 NULLS FIRST", "k NULLS LAST, x % 2 DESC NULLS FIRST"]);
+    let order = pick(rng, &["x DESC", "x / 3 NULLS FIRST", "k NULLS LAST, x % 2 DESC NULLS FIRST"]);
     let (tie, test) = (if function == "ROW_NUMBER" { ", seq" } else { "" }, pick(rng, &["<", "<=", "<=", "=", ">"]));
     Case {
         weir: format!(

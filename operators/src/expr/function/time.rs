@@ -15,8 +15,12 @@ use crate::data::{Cell, Column, Value};
 const SPELLINGS: [&str; 3] = ["%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%d %H:%M:%S%.f %z", "%Y-%m-%d %H:%M:%S%.f %:z"];
 
 /// More spellings: one of these dates, and one of these times.
-const DATES: [&str; 7] = ["%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"];
+const DATES: [&str; 8] =
+    ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"];
 const TIMES: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", "", " %I:%M:%S %p", " %I:%M %p"];
+
+/// The whole numbers that are the years 2001 to 2286 as epoch seconds, and the first months of 1970 as milliseconds.
+pub const EPOCH_SECONDS: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
 
 /// Which comes first in a date such as `03/04/2025`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +40,11 @@ impl DateOrder {
         let short_year = if self == DateOrder::DayFirst { "%d/%m/%y" } else { "%m/%d/%y" };
         let time = dated(bare(text), self.dates().into_iter().chain([short_year]))?;
         Some(time.strftime(if text.contains(':') { "%Y-%m-%d %H:%M:%S%.f" } else { "%Y-%m-%d" }).to_string())
+    }
+
+    /// Whether a text is a date in one order or the other.
+    pub fn any_reads(text: &str) -> bool {
+        DateOrder::BOTH.iter().any(|order| order.to_iso(text).is_some())
     }
 
     fn dates(self) -> [&'static str; 2] {
@@ -76,6 +85,29 @@ pub(super) static FUNCTIONS: &[Function] = &[
 #[inline]
 pub fn instant(cell: Cell<'_>) -> Option<i64> {
     cell.as_i64().or_else(|| parse_instant(cell.as_str()?))
+}
+
+/// The instant that a value from outside stands for, or else what it is and what to do. A fraction that would fall
+/// early in 1970 is far more likely to be in another unit.
+pub fn given_instant(cell: Cell<'_>) -> Result<i64, String> {
+    let wrong = |what| format!("{what}; write epoch milliseconds or a date-time such as 2024-03-01 14:30:00");
+    match cell {
+        Cell::Float(2e4..8e4) => Err(wrong("looks like a spreadsheet's day number")),
+        Cell::Float(time) if EPOCH_SECONDS.contains(&(time as i64)) => Err(wrong("looks like epoch seconds")),
+        _ => instant(cell).ok_or_else(|| match cell.as_str().is_some_and(DateOrder::any_reads) {
+            true => {
+                "is ambiguous; write the year first, or for a table add --dates day-first or --dates month-first".into()
+            }
+            false => wrong("is no time"),
+        }),
+    }
+}
+
+/// Reads a time of day. Without a colon, digits could as well be a number of milliseconds.
+pub(super) fn parse_time_of_day(text: &str) -> Option<Time> {
+    let text = Some(text.trim()).filter(|text| text.contains(':'))?;
+    let spelt = |spelling: &str| strtime::parse(spelling.trim(), text).ok()?.to_time().ok();
+    text.parse().ok().or_else(|| TIMES.into_iter().find_map(spelt))
 }
 
 /// Reads a date or a date-time in one of the usual spellings. One without a zone is in UTC. One that starts with its
@@ -217,6 +249,7 @@ mod tests {
             "2025-10-09 10:53:20+02",
             "2025-10-09 01:53:20 -0700",
             "2025-10-09 08:53:20,000",
+            "2025-10-09 8:53:20",
             "2025/10/09 08:53:20",
             "09.10.2025 08:53:20",
             "9 Oct 2025 08:53:20",

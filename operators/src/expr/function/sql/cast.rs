@@ -113,7 +113,10 @@ pub(super) fn number(cell: Cell<'_>) -> Result<Cell<'static>, String> {
         }
         _ => None,
     };
-    found.filter(|number| number.as_f64().is_some_and(f64::is_finite)).ok_or_else(|| mismatch("a number", cell))
+    match found.ok_or_else(|| mismatch("a number", cell))? {
+        Cell::Float(float) if !float.is_finite() => Err(format!("expected a finite number, not `{cell}`")),
+        number => Ok(number),
+    }
 }
 
 fn fit(number: Cell<'_>, cells: &[Cell<'_>]) -> Result<i64, String> {

@@ -9,7 +9,7 @@ use crate::data::{Cell, Column, Value};
 use crate::expr::Function;
 use crate::expr::function::argument::{mismatch, strict, string, whole};
 use crate::expr::function::kernel::written;
-use crate::expr::function::time::instant;
+use crate::expr::function::time::{given_instant, parse_instant, parse_time_of_day};
 
 /// The milliseconds in a day.
 pub const DAY: i64 = 86_400_000;
@@ -28,11 +28,18 @@ pub static FULL_TIMESTAMP: Function = conversion!("to_full_timestamp", 1..=1, |c
     _ => return Err(mismatch("a timestamp such as 2031-05-06 07:08:09", cells[0])),
 });
 
+/// Like [`TIMESTAMP`], for a date. A number of milliseconds within the first day of 1970 is surely something else.
+pub static DATE: Function = conversion!("to_date", 1..=1, |cells| match number(cells[0]) {
+    Ok(Cell::Int(digits @ 1..DAY)) => parse_instant(&digits.to_string())
+        .ok_or_else(|| format!("`{digits}` looks like a day number; write a date such as 2024-03-01"))?,
+    _ => read_instant(cells[0])?,
+});
+
 /// The time of day of a text such as `07:08:09`, or of a number of milliseconds.
 pub static TIME: Function = conversion!("to_time", 1..=1, |cells| match cells[0] {
     Cell::Int(millis) => millis.rem_euclid(DAY),
     cell => {
-        let time: Time = string(cell)?.trim().parse().map_err(|_| mismatch("a time such as 07:08:09", cell))?;
+        let time = parse_time_of_day(string(cell)?).ok_or_else(|| mismatch("a time such as 07:08:09", cell))?;
         time.duration_since(Time::midnight()).as_millis() as i64
     }
 });
@@ -70,8 +77,9 @@ pub static JAVA_PATTERN: Function = strict!("java_pattern", 1..=1, |cells| from_
     .with_check(0, |pattern| pattern.as_str().map_or(Ok(()), |pattern| from_java(pattern).map(drop)));
 
 fn read_instant(cell: Cell<'_>) -> Result<i64, String> {
-    let millis = instant(number(cell).unwrap_or(cell)).filter(|&millis| Timestamp::from_millisecond(millis).is_ok());
-    millis.ok_or_else(|| mismatch("a date-time or epoch milliseconds", cell))
+    let millis =
+        given_instant(number(cell).unwrap_or(cell)).map_err(|wrong| format!("`{:.80}` {wrong}", cell.to_string()))?;
+    Timestamp::from_millisecond(millis).map(|_| millis).map_err(|_| format!("{millis} is beyond the year 9999"))
 }
 
 fn fields(text: &str, unit: i64) -> Option<f64> {
@@ -119,7 +127,12 @@ fn step(value: Cell<'_>, step: Cell<'_>) -> Result<Value, String> {
     check_step(step)?;
     let stepped = match (value, step) {
         (Cell::Int(value), Cell::Int(step)) => value.checked_sub(value.rem_euclid(step)).map(Value::Int),
-        _ => value.as_f64().zip(step.as_f64()).map(|(value, step)| Value::Float((value / step).floor() * step)),
+        _ => value.as_f64().zip(step.as_f64()).map(|(value, step)| {
+            // As floats, 0.3 / 0.1 falls just short of 3.
+            let steps = value / step;
+            let is_whole = (steps.round() - steps).abs() <= 2.0 * f64::EPSILON * steps.abs();
+            Value::Float(if is_whole { steps.round() } else { steps.floor() } * step)
+        }),
     };
     stepped.ok_or_else(|| format!("{value} is out of range"))
 }
