@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use hashbrown::HashSet;
 use weir_operators::clause::Check;
 use weir_operators::data::{Name, inside};
-use weir_operators::dataflow::{Save, SavedState};
+use weir_operators::dataflow::Save;
 use weir_operators::plan::{Graph, Node};
 
 use super::Host;
@@ -125,7 +125,7 @@ impl Host {
         let mut losses = Vec::new();
         for (node, heir) in nodes {
             let Some(state) = states.get(&node.id).filter(|state| !state.bytes.is_empty()) else { continue };
-            let keys = state.keys().flatten().filter(|key| key.instance != SavedState::SHARED).count();
+            let keys = state.own_keys().count();
             let held = || format!("{} ({keys} key{})", describe(node), if keys == 1 { "" } else { "s" });
             let Some(heir) = heir else {
                 losses.extend((keys > 0).then(held));

@@ -25,14 +25,16 @@ impl Runtime {
     }
 
     /// Like [`Runtime::change`], whatever the date.
-    pub fn change_now(&mut self, settings: Vec<Setting>) {
+    pub fn change_now(&mut self, mut settings: Vec<Setting>) {
+        self.held.amend(&mut settings);
         self.note(None, &settings);
         self.set(settings);
     }
 
     /// Applies settings when an app's clock, or the shared one, reaches `time`: after the deadlines at that time, and
     /// before its events. The caller has made sure that the time is not past.
-    pub fn schedule(&mut self, app: Option<&str>, time: i64, settings: Vec<Setting>) {
+    pub fn schedule(&mut self, app: Option<&str>, time: i64, mut settings: Vec<Setting>) {
+        self.held.amend(&mut settings);
         self.note(Some(time), &settings);
         match self.now(app) {
             Some(now) if now >= time => self.set(settings),

@@ -28,8 +28,15 @@ pub fn heirs<'a>(
     }
     let mut pairs = Vec::new();
     for [mut leaving, mut arriving] in groups.into_values() {
-        let has_choice = leaving.len() > 1 || arriving.len() > 1;
-        for likeness in &LIKENESSES[if has_choice { 0 } else { LIKENESSES.len() - 1 }..] {
+        // If none has come or gone, an edit may have given one the text that another had.
+        let skipped = if leaving.len() != arriving.len() {
+            0
+        } else if leaving.len() > 1 {
+            1
+        } else {
+            2
+        };
+        for likeness in &LIKENESSES[skipped..] {
             leaving.retain(|&node| {
                 let own = likeness(node);
                 let place = arriving.iter().position(|heir| likeness(heir) == own && can_read(heir, node));

@@ -9,6 +9,7 @@ mod checkpoint;
 mod clocks;
 mod events;
 mod heirs;
+mod held;
 mod ports;
 mod structure;
 mod witness;
@@ -33,6 +34,7 @@ use crate::catalog::{App, Catalog, Directory, Exits, StreamDef};
 use crate::diagnostic::Diagnostic;
 use clocks::Clocks;
 use events::Staged;
+use held::Held;
 use structure::Restructuring;
 
 /// A running system of apps.
@@ -56,6 +58,8 @@ pub struct Runtime {
     staged: Staged,
     /// The changes that [`Runtime::take_changes`] has yet to give, if changes are reported.
     noted: Option<Vec<(Option<i64>, Setting)>>,
+    /// See [`Runtime::hold`].
+    held: Held,
     witness: Option<Witness>,
 }
 
@@ -85,6 +89,7 @@ impl Runtime {
             rejections: Vec::new(),
             staged: Staged::default(),
             noted: settings.report_changes.then(Vec::new),
+            held: Held::default(),
             witness: None,
         })
     }

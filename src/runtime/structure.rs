@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use weir_operators::control::Setting;
 use weir_operators::data::{Epoch, Name};
 use weir_operators::dataflow::{Failed, Input, Rendering, Save, Snapshot};
@@ -19,6 +19,8 @@ pub(super) struct Restructuring {
     /// An empty epoch, just before the change, in which the old graph can hand over its state.
     handover: Option<Epoch>,
     forgotten: Vec<Name>,
+    /// The queries whose state is not handed over.
+    emptied: HashSet<Name>,
     /// Whether a new app has a term that follows a variable.
     pub(super) steers: bool,
     /// See [`App::successors`].
@@ -78,6 +80,12 @@ impl Runtime {
         Ok(())
     }
 
+    /// Has queries that have been [edited](Runtime::edit) start without state.
+    pub fn discard_state(&mut self, queries: Vec<Name>) -> Result<(), Failed> {
+        self.begin_restructuring()?.emptied.extend(queries);
+        Ok(())
+    }
+
     /// Makes the settings that come before the first graph its starting values. That costs far less than as many
     /// changes and gives the same results, but they are not reported, and in a cluster every process must do it.
     pub fn start_from_settings(&mut self) {
@@ -108,8 +116,9 @@ impl Runtime {
 
     /// The graph of the apps as they are now.
     pub fn graph(&mut self) -> Result<&Arc<Graph>, Failed> {
-        if let Some(Restructuring { handover, forgotten, successors, restored: mut snapshot, settings, .. }) =
-            self.restructuring.take()
+        if let Some(Restructuring {
+            handover, forgotten, emptied, successors, restored: mut snapshot, settings, ..
+        }) = self.restructuring.take()
         {
             self.tell_witness(|| Call::Render);
             let mut plan = self.catalog.plan(&self.exits);
@@ -121,6 +130,7 @@ impl Runtime {
             let graph = Arc::new(graph.map_err(Failed)?);
             let moving: HashMap<_, _> = heirs(&self.graph, &graph, &successors)
                 .into_iter()
+                .filter(|(old, _)| !emptied.contains(&old.owner))
                 .filter_map(|(old, new)| {
                     new.filter(|new| !new.continues(old)).map(|new| (old.id.clone(), new.id.clone()))
                 })

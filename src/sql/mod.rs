@@ -11,6 +11,7 @@
 mod apps;
 mod bind;
 mod build;
+mod continuity;
 mod execute;
 mod foreign;
 mod history;

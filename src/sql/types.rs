@@ -174,7 +174,7 @@ impl Type {
             }
             _ if self.is_text() => Some(self.admit(from.spell(value))),
             _ if !related => None,
-            Type::Date if from == Type::Timestamp => Some(day_of(value)),
+            Type::Date if from == Type::Timestamp => Some(day_of(from.admit(value))),
             _ if self.scale() == Some(0) => Some(call(&cast::INTEGER, [value, literal(self.largest())])),
             _ => Some(self.admit(value)),
         }

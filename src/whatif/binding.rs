@@ -24,19 +24,14 @@ pub(super) struct Binding<'a> {
     unset: Vec<&'a Assignment>,
     /// The varied variables that do not exist yet.
     unbound: BTreeSet<&'a Name>,
+    /// The Wisdom variables that have had their values. Those of an app that is removed wait again, but need not return.
+    declared: BTreeSet<&'a Name>,
     /// Why the last of those had to wait.
     refusal: Diagnostics,
     /// A varied variable that the log has set.
     overridden: Option<&'a Name>,
     /// Why the candidates cannot be instances, if that has come to light here.
     pub obstacle: Option<&'static str>,
-}
-
-/// What must follow a command.
-enum Cue<'a> {
-    Bind,
-    /// Giving variables their candidates' values again, at once or at a time.
-    Hold(Vec<&'a Name>, Option<i64>),
 }
 
 fn own_name(name: &str) -> &str {
@@ -57,37 +52,59 @@ impl<'a> Binding<'a> {
             unset: experiment.sets.iter().collect(),
             unbound: varied.keys().copied().collect(),
             varied,
+            declared: BTreeSet::new(),
             refusal: Diagnostics::default(),
             overridden: None,
             obstacle: None,
         }
     }
 
-    /// Assigns the variables that have come to exist.
+    /// Assigns the variables that have come to exist. With `--hold`, it holds them, and assigns the others again.
     pub fn bind(&mut self, host: &mut Host) -> Result<(), Error> {
+        let exists = |host: &Host, name: &str| host.runtime.catalog().find_variable(None, name).is_ok();
+        let gone: Vec<_> = self.declared.iter().copied().filter(|name| !exists(host, name)).collect();
+        self.unbound.extend(gone.iter().filter(|name| self.varied.contains_key(*name)));
+        self.unset.retain(|assignment| !gone.contains(&&assignment.name));
+        self.unset.extend(self.experiment.sets.iter().filter(|assignment| gone.contains(&&assignment.name)));
+        let names = self.varied.keys().copied().chain(self.experiment.sets.iter().map(|assignment| &assignment.name));
+        self.declared.extend(names.filter(|name| exists(host, name)));
         for assignment in std::mem::take(&mut self.unset) {
             if !self.offer(host, assignment)? {
                 self.unset.push(assignment);
             }
         }
-        for name in std::mem::take(&mut self.unbound) {
-            let declared = host.runtime.catalog().find_variable(None, name).map(|(app, it)| app.full_name(&it.name));
-            if let Some((count, variable)) = self.instances.zip(declared.as_ref().ok()) {
-                host.runtime.vary(count, variable.clone())?;
-            } else if declared.is_err() && !self.offer(host, self.varied[name][0].1)? {
-                self.unbound.insert(name);
-                continue;
-            } else if self.instances.is_some() {
-                return Err(Error::failure(*self.obstacle.insert("a pump's option is varied")));
+        if self.experiment.hold {
+            host.runtime.hold();
+            // SQL may have made more pumps that read an option, or have dropped the only one.
+            let bound = self.varied.keys().filter(|name| !self.unbound.contains(*name));
+            for name in bound {
+                if let Err(crate::Error::Failed(failed)) = self.assign(host, name) {
+                    return Err(failed.into());
+                }
             }
-            self.assign(host, name, None)?;
         }
-        Ok(())
+        let bound = std::mem::take(&mut self.unbound).into_iter().try_for_each(|name| self.bind_one(host, name));
+        host.runtime.stop_holding_more();
+        bound
     }
 
-    /// Fails if a value is still waiting for its variable.
+    fn bind_one(&mut self, host: &mut Host, name: &'a Name) -> Result<(), Error> {
+        let declared = host.runtime.catalog().find_variable(None, name).map(|(app, it)| app.full_name(&it.name));
+        if let Some((count, variable)) = self.instances.zip(declared.as_ref().ok()) {
+            host.runtime.vary(count, variable.clone())?;
+        } else if declared.is_err() && !self.offer(host, self.varied[name][0].1)? {
+            self.unbound.insert(name);
+            return Ok(());
+        } else if self.instances.is_some() {
+            return Err(Error::failure(*self.obstacle.insert("a pump's option is varied")));
+        }
+        Ok(self.assign(host, name)?)
+    }
+
+    /// Fails if a value has never found its variable.
     pub fn check(&mut self) -> Result<(), Error> {
-        if self.unset.is_empty() && self.unbound.is_empty() {
+        let mut waiting = self.unset.iter().map(|assignment| &assignment.name).chain(self.unbound.iter().copied());
+        if waiting.all(|name| self.declared.contains(name)) {
             Ok(())
         } else {
             Err(std::mem::take(&mut self.refusal).into())
@@ -114,25 +131,22 @@ impl<'a> Binding<'a> {
         Ok(false)
     }
 
-    fn assign(&self, host: &mut Host, name: &Name, at: Option<i64>) -> Result<(), crate::Error> {
-        let (mut app, mut settings, mut kinds) = (None, Vec::new(), BTreeSet::new());
+    fn assign(&self, host: &mut Host, name: &Name) -> Result<(), crate::Error> {
+        let (mut settings, mut kinds) = (Vec::new(), BTreeSet::new());
         for &(instance, assignment) in &self.varied[name] {
-            let mut set = Set { at, ..assignment.to_set(host, self.experiment.force) };
+            let mut set = assignment.to_set(host, self.experiment.force);
             // Checking a type waits for the workers, so it is done once for each.
             set.keep_type &= set.values.iter().flat_map(|(_, value)| value).any(|it| kinds.insert(it.cell().kind()));
             if self.instances.is_none() {
                 host.set(&set)?;
                 continue;
             }
-            let (owner, mut checked) = host.check_set(&set)?;
+            let (_, mut checked) = host.check_set(&set)?;
             checked.iter_mut().for_each(|setting| setting.scope.instance = instance);
             settings.append(&mut checked);
-            app = owner;
         }
-        match at {
-            _ if settings.is_empty() => {}
-            Some(time) => host.runtime.schedule(app.as_deref(), time, settings),
-            None => host.runtime.change(settings),
+        if !settings.is_empty() {
+            host.runtime.change(settings);
         }
         Ok(())
     }
@@ -153,51 +167,37 @@ impl<'a> Binding<'a> {
                 start += most;
             }
             let Some(entry) = entry else { break };
-            let cue = self.cue(&entry.command);
+            let binds = self.binds_after(&entry.command);
             waiting.push(Entry { before: end - start, ..entry });
-            if let Some(cue) = cue {
+            if binds {
                 play(host, std::mem::replace(&mut start, end)..end, &mut waiting)?;
-                self.follow(host, cue)?;
+                self.bind(host)?;
             }
         }
         Ok(play(host, start..arrivals.len, &mut waiting)?)
     }
 
-    fn cue(&mut self, command: &Command) -> Option<Cue<'a>> {
+    /// Takes note of a command, and says whether it can change which variables there are to assign.
+    fn binds_after(&mut self, command: &Command) -> bool {
         let waits = !(self.unset.is_empty() && self.unbound.is_empty());
-        let bound = self.varied.keys().copied().filter(|name| !self.unbound.contains(name));
         match command {
             Command::Snapshot(_) => {
                 (self.unset, self.unbound) =
                     (self.experiment.sets.iter().collect(), self.varied.keys().copied().collect());
-                Some(Cue::Bind)
+                true
             }
-            Command::Deploy { .. } | Command::Sql(_) if waits => Some(Cue::Bind),
-            Command::Sql(_) if self.experiment.hold && self.instances.is_none() => {
-                Some(Cue::Hold(bound.collect(), None))
-            }
-            Command::Set(Set { values, key, at, .. }) => {
+            Command::Deploy { .. } | Command::Undeploy(_) => true,
+            Command::Sql(_) => waits || self.experiment.hold && self.instances.is_none(),
+            Command::Set(Set { values, key, .. }) if !self.experiment.hold => {
                 let is_set = |name: &&Name| {
-                    values.iter().any(|(set, _)| same_letters(own_name(set), own_name(name)))
+                    !self.unbound.contains(name)
+                        && values.iter().any(|(set, _)| same_letters(own_name(set), own_name(name)))
                         && self.varied[*name].iter().any(|(_, assignment)| assignment.key == *key)
                 };
-                let names: Vec<_> = bound.filter(is_set).collect();
-                let first = *names.first()?;
-                if !self.experiment.hold {
-                    self.overridden = Some(first);
-                }
-                self.experiment.hold.then_some(Cue::Hold(names, *at))
+                self.overridden = self.varied.keys().copied().find(is_set).or(self.overridden);
+                false
             }
-            _ => None,
+            _ => false,
         }
-    }
-
-    fn follow(&mut self, host: &mut Host, cue: Cue<'_>) -> Result<(), Error> {
-        let Cue::Hold(names, at) = cue else { return self.bind(host) };
-        names.into_iter().try_for_each(|name| match self.assign(host, name, at) {
-            Err(crate::Error::Failed(failed)) => Err(failed.into()),
-            // The line itself was refused as well, or has taken the variable away.
-            Ok(()) | Err(crate::Error::Refused(_)) => Ok(()),
-        })
     }
 }

@@ -48,6 +48,7 @@ fn a_run_that_a_lower_count_has_filled_goes_on() {
     let lowered = "0 few=5, 1 B p 0, 2 A p 1, 3 A p 2, 4 A p 3, 5 few=2, 6 A p 4, 7 A p 5, 8 A p 6, 9 C p 7";
     assert_eq!(matches("every(A<$few> as a) select a[0].x, a[3].x", lowered), ["1 4", "5"]);
     assert_eq!(matches("B as b -> A<$few> as a within 100 select b.x, a[0].x", lowered), ["0 1"]);
+    assert_eq!(matches("B as b -> A<$few> as a within 4 select b.x", lowered), [""; 0]);
     assert_eq!(matches("A<$few> as a or B<7> as b select a[0].x, b[0].x", lowered), ["1", "5"]);
     assert_eq!(matches("(A<$few> as a and B as b) -> C as c select a[2].x, a[3].x, c.x", lowered), ["3 7"]);
     assert_eq!(

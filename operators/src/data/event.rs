@@ -71,6 +71,12 @@ impl Shape {
         Shape::default().with(names)
     }
 
+    /// Whether a clause has left out or removed a field, and none has assigned it since.
+    pub fn lacks(&self, name: &str) -> bool {
+        let is_there = self.names.iter().any(|own| own == name || inside(name, own).is_some());
+        !is_there && (!self.open || self.removed.iter().any(|removed| removed == name))
+    }
+
     /// This shape after a clause has assigned `names`.
     pub fn with(mut self, names: impl IntoIterator<Item = Name>) -> Shape {
         let names: Vec<_> = names.into_iter().collect();

@@ -58,6 +58,11 @@ impl SavedState {
             .map_err(|error| format!("the state of key `{key}` cannot be saved: {error}"))
     }
 
+    /// The keys that can be read, without what is [shared](SavedState::SHARED).
+    pub fn own_keys(&self) -> impl Iterator<Item = SavedKey<'_>> {
+        self.keys().flatten().filter(|key| key.instance != SavedState::SHARED)
+    }
+
     /// The keys, in the order in which they were added.
     pub fn keys(&self) -> impl Iterator<Item = Result<SavedKey<'_>, String>> {
         let mut unread = &self.bytes[..];

@@ -80,7 +80,12 @@ impl Clause for Automaton {
         let ends_run = |leaf: &Leaf| {
             leaf.stage + 1 == self.stages.len() && self.stages[leaf.stage].leaves.len() == 1 && leaf.count.is_none()
         };
-        self.read_of_runs(after, |leaf| leaf.port == port && !ends_run(leaf))
+        let is_kept = |leaf: &Leaf| leaf.port == port && !ends_run(leaf);
+        let mut kept = self.read_of_runs(after, is_kept);
+        if self.by_run && self.leaves.iter().any(is_kept) {
+            self.parameters.iter().for_each(|expr| expr.add_needs(&mut kept));
+        }
+        kept
     }
 
     /// The names in a match depend on its events, so it has a record of its own.

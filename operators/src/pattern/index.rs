@@ -26,8 +26,9 @@ enum Open {
     Probed(BTreeSet<(Value, u32)>),
 }
 
+/// The counts that all runs share.
 fn counts(rules: Rules<'_>) -> impl Iterator<Item = i64> {
-    let counted = rules.automaton.leaves.iter().filter_map(|leaf| leaf.count);
+    let counted = rules.automaton.leaves.iter().filter_map(|leaf| leaf.count).filter(move |_| !rules.automaton.by_run);
     counted.flat_map(move |at| [at, at + 1].map(|at| rules.amounts[at]))
 }
 

@@ -82,7 +82,7 @@ impl Matcher {
         let rules = Rules { automaton, amounts: &self.amounts };
         let now = activation.now();
         if retunes && automaton.by_run {
-            state.runs.edit(|run| rules.tune(run, activation));
+            state.runs.retune(rules, activation);
         }
         state.runs.prepare(rules);
         if !self.steady || !activation.has_row() {
@@ -149,11 +149,12 @@ impl Turn<'_, '_> {
     fn offer(&mut self) {
         let automaton = self.rules.automaton;
         if self.runs.len() == 0 {
-            let mut open = automaton.stages[self.rules.reach(&Run::default())].iter().flat_map(|it| it.leaves.clone());
+            let blank = Run { amounts: self.rules.own_amounts(&Run::default(), self.activation), ..Run::default() };
+            let mut open = automaton.stages[self.rules.reach(&blank)].iter().flat_map(|it| it.leaves.clone());
             if !open.any(|leaf| self.passes_test(leaf)) {
                 return;
             }
-            self.runs.insert(Run::default(), self.rules);
+            self.runs.insert(blank, self.rules);
         }
         if automaton.repeats.len() > 1 && self.runs.len() > MOST_MULTIPLIED_RUNS && self.nests() {
             self.runs.clear();
@@ -276,7 +277,7 @@ impl Turn<'_, '_> {
         self.advance(&mut run, first_not.unwrap_or(stage));
         run.take(leaf, event.clone());
         rules.drop_losers(&mut run, &stages[stage].part, false);
-        rules.tune(&mut run, self.activation);
+        run.amounts = rules.own_amounts(&run, self.activation);
         match (rules.is_full(&run, stage), stages[stage].negated) {
             (true, true) if rules.automaton.is_absence(stage) => return self.discard(&run),
             (true, true) => {
@@ -322,7 +323,7 @@ impl Turn<'_, '_> {
         let first_leaf = self.rules.automaton.stages[stage].leaves.start;
         let events = run.events.iter().take_while(|(leaf, _)| *leaf < first_leaf).cloned().collect();
         let mut copy = Run { stage, order: self.runs.next_order(), events, ..Run::default() };
-        self.rules.tune(&mut copy, self.activation);
+        copy.amounts = self.rules.own_amounts(&copy, self.activation);
         if self.rules.wait(&copy).is_none_or(|(stage, since)| self.rules.of(&copy).due(stage, since.time) > self.now) {
             self.runs.insert(copy, self.rules);
         }

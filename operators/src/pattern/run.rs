@@ -31,7 +31,7 @@ pub(super) struct Run {
     pub spoiled: bool,
     /// What it has taken, by leaf and then in order of arrival.
     pub events: SmallVec<[(usize, Rc<Event>); 1]>,
-    /// Its own values of the parameters, if they go [by run](Automaton::by_run) and it has matched an event.
+    /// Its own values of the parameters, if they go [by run](Automaton::by_run).
     #[serde(skip)]
     pub amounts: Option<Rc<[i64]>>,
 }
@@ -73,12 +73,9 @@ pub(super) struct Rules<'a> {
 }
 
 impl Rules<'_> {
-    /// Works out a run's own parameters, if it needs any. A key is read from the first of its steps that has it.
-    pub fn tune(&self, run: &mut Run, activation: &Activation<'_>) {
-        let automaton = self.automaton;
-        if !automaton.by_run {
-            return;
-        }
+    /// A run's own parameters, if it needs any. A key is read from the first of its steps that has it.
+    pub fn own_amounts(&self, run: &Run, activation: &Activation<'_>) -> Option<Rc<[i64]>> {
+        let automaton = Some(self.automaton).filter(|automaton| automaton.by_run)?;
         let matched = run.events.iter().filter(|(leaf, _)| !automaton.stages[automaton.leaves[*leaf].stage].negated);
         let field = |name: &str| {
             let mut cells = matched.clone().map(|(_, event)| event.row.get(name));
@@ -88,8 +85,7 @@ impl Rules<'_> {
             let value = parameter.eval_row(&activation.moment(), &field);
             value.and_then(|value| amount_of(value.cell())).unwrap_or(*shared)
         };
-        let amounts = || automaton.parameters.iter().zip(self.amounts).map(amount).collect();
-        run.amounts = matched.clone().next().map(|_| amounts());
+        Some(automaton.parameters.iter().zip(self.amounts).map(amount).collect())
     }
 
     /// The rules for one run.
@@ -182,7 +178,8 @@ impl Rules<'_> {
     /// The stage whose `within` is running for a run, if any, and the event that it runs from.
     pub fn wait<'r>(&self, run: &'r Run) -> Option<(usize, &'r Event)> {
         let (automaton, stage) = (self.automaton, self.reach(run).end - 1);
-        if automaton.stages[stage].within.is_empty() || self.has_enough(run, stage) {
+        let is_optional = || self.has_enough(run, stage) && run.span(automaton.stages[stage].leaves.clone()).is_empty();
+        if automaton.stages[stage].within.is_empty() || is_optional() {
             return None;
         }
         let earlier = &run.events[run.span(0..automaton.stages[stage].leaves.start)];

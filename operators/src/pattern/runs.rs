@@ -9,6 +9,7 @@ use super::index::Index;
 use super::run::{Rules, Run};
 use crate::data::{Cell, Stamp};
 use crate::expr::Comparison;
+use crate::keyed::Activation;
 
 /// With more runs than this, there is an index.
 const MOST_SEARCHED: usize = 8;
@@ -63,10 +64,16 @@ impl Runs {
         (self.index, self.changed) = (None, true);
     }
 
-    /// Changes every run.
-    pub fn edit(&mut self, edit: impl FnMut(&mut Run)) {
-        self.slots.iter_mut().flatten().for_each(edit);
-        (self.index, self.changed) = (None, true);
+    /// Has every run work out its own parameters again.
+    pub fn retune(&mut self, rules: Rules<'_>, activation: &Activation<'_>) {
+        for (slot, run) in (0..).zip(&mut self.slots).filter_map(|(slot, run)| Some((slot, run.as_mut()?))) {
+            let amounts = rules.own_amounts(run, activation);
+            if amounts != run.amounts {
+                self.index.iter_mut().for_each(|index| index.mark(slot, run, rules, false));
+                (run.amounts, self.changed) = (amounts, true);
+                self.index.iter_mut().for_each(|index| index.mark(slot, run, rules, true));
+            }
+        }
     }
 
     /// Gives back the room of runs that have gone, and sees to it that many runs have an index for the present counts.

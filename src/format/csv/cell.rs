@@ -81,21 +81,20 @@ impl Dialect {
         text.strip_prefix('\'').filter(|text| self.guarded && needs_guard(text)).unwrap_or(text)
     }
 
-    /// Whether some records have a number with a decimal comma, and also points, which then probably group thousands.
-    pub(super) fn mixes_marks(self, records: &[u8]) -> bool {
-        let has = |byte| memchr(byte, records).is_some();
-        self.separator == b';'
-            && has(b',')
-            && has(b'.')
-            && bare_cells(records).any(|cell| cell.contains(',') && self.number(cell).is_some())
+    /// Whether some records could have both commas and points in their numbers.
+    pub(super) fn may_mix_marks(self, records: &[u8]) -> bool {
+        self.separator == b';' && memchr(b',', records).is_some() && memchr(b'.', records).is_some()
     }
 
-    /// A record's first cell such as `1.200`.
-    pub(super) fn grouped(self, record: &[u8]) -> Option<&str> {
-        bare_cells(record).find(|cell| {
-            let digits = cell.strip_prefix('-').unwrap_or(cell).as_bytes();
-            matches!(digits, [b'1'..=b'9', .., b'.', _, _, _] if digits.len() <= 7) && self.number(cell).is_some()
-        })
+    /// Whether a cell is a number with a decimal comma.
+    pub(super) fn has_decimal_comma(self, cell: &str) -> bool {
+        cell.contains(',') && self.number(cell).is_some()
+    }
+
+    /// Whether a cell is such as `1.200`, whose point probably groups thousands if other numbers have decimal commas.
+    pub(super) fn looks_grouped(self, cell: &str) -> bool {
+        let digits = cell.strip_prefix('-').unwrap_or(cell).as_bytes();
+        matches!(digits, [b'1'..=b'9', .., b'.', _, _, _] if digits.len() <= 7) && self.number(cell).is_some()
     }
 
     /// A number, unless reading it as one would lose something that was written: a leading zero or plus, or digits.
@@ -112,12 +111,6 @@ impl Dialect {
             _ => None,
         }
     }
-}
-
-/// What lies between the semicolons and line ends, without spaces and quotes around it.
-fn bare_cells(records: &[u8]) -> impl Iterator<Item = &str> {
-    let cells = records.split(|byte| matches!(byte, b';' | b'\n')).filter_map(|cell| std::str::from_utf8(cell).ok());
-    cells.map(|cell| cell.trim_ascii().trim_matches('"'))
 }
 
 #[inline(always)]

@@ -57,7 +57,7 @@ fn decode_indexed(
     let mut rows = Rows { header: header.clone(), bytes: piece.bytes, starts, firsts: Vec::new(), quoted };
     let (text, flaws) = text_of(&rows.bytes);
     let (mut lines, mut bad) = (Vec::new(), Vec::new());
-    let mixes_marks = header.dialect.mixes_marks(&rows.bytes);
+    let mixes_marks = rows.mixes_marks();
     let plain = broken.is_empty() && flaws.is_empty() && !mixes_marks;
     rows.firsts = match plain && rows.is_rectangular(piece.lines as usize) {
         true => cells::multiples(header.names.len(), piece.lines as usize),
@@ -95,6 +95,25 @@ impl Rows {
         self.bytes[cells].iter().all(|&byte| byte == self.header.dialect.separator || byte.is_ascii_whitespace())
     }
 
+    /// The cells of each record.
+    fn records(&self) -> impl Iterator<Item = Range<usize>> {
+        let ends = (1..self.starts.len()).filter(|&cell| self.bytes[self.starts[cell] as usize - 1] == b'\n');
+        ends.scan(0, |first, next| Some(std::mem::replace(first, next)..next))
+    }
+
+    /// Those of a record's cells that are not declared as text, without spaces and quotes around them.
+    fn untyped(&self, cells: Range<usize>) -> impl Iterator<Item = &str> {
+        let cells = cells.zip(&self.header.text).filter(|(_, is_text)| !**is_text);
+        let raw = cells.map(|(cell, _)| &self.bytes[self.starts[cell] as usize..self.starts[cell + 1] as usize - 1]);
+        raw.filter_map(|raw| Some(std::str::from_utf8(raw.trim_ascii()).ok()?.trim_matches('"')))
+    }
+
+    /// Whether there are both points and a number with a decimal comma.
+    fn mixes_marks(&self) -> bool {
+        let (dialect, mut cells) = (self.header.dialect, self.records().flat_map(|record| self.untyped(record)));
+        dialect.may_mix_marks(&self.bytes) && cells.any(|cell| dialect.has_decimal_comma(cell))
+    }
+
     /// The first cell of each record that is a row. Notes the lines of those, and what is wrong with the others.
     fn sift(
         &self,
@@ -105,9 +124,10 @@ impl Rows {
         lines: &mut Vec<u64>,
         bad: &mut Vec<BadRow>,
     ) -> Vec<u32> {
-        let (width, mut first, mut firsts) = (self.header.names.len(), 0, Vec::new());
+        let (width, mut firsts) = (self.header.names.len(), Vec::new());
+        let is_grouped = |cell: &&str| self.header.dialect.looks_grouped(cell);
         let offset = |cell: usize| self.starts[cell] as usize;
-        for next in (1..self.starts.len()).filter(|&cell| self.bytes[offset(cell) - 1] == b'\n') {
+        for Range { start: first, end: next } in self.records() {
             let (record, cells) = (offset(first)..offset(next), next - first);
             let mut reject =
                 |cause: &str| bad.push(BadRow::new(firsts.len(), line, &self.bytes[record.clone()], cause));
@@ -115,7 +135,7 @@ impl Rows {
                 reject(NOT_UTF8);
             } else if broken.binary_search(&self.starts[first]).is_ok() {
                 reject("a quoted cell does not end with a closing quote; a quote inside one is written twice");
-            } else if mixes_marks && let Some(cell) = self.header.dialect.grouped(&self.bytes[record.clone()]) {
+            } else if mixes_marks && let Some(cell) = self.untyped(first..next).find(is_grouped) {
                 reject(&format!(
                     "`{cell}` is ambiguous beside a decimal comma; write numbers without thousands separators"
                 ));
@@ -129,7 +149,6 @@ impl Rows {
                 }
             }
             line += count_lines(&self.bytes[record]);
-            first = next;
         }
         firsts
     }

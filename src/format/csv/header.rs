@@ -94,7 +94,7 @@ fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Ca
             _ if line.has_number() && !above.is_empty() => break,
             1 => above.push(line),
             _ if wanted.seeks_header && !has_wanted(&line, true) => {
-                return Some(below_title(bytes, at, format, separators, wanted, ended).unwrap_or(line));
+                return Some(below_title(&line, bytes, format, separators, wanted, ended).unwrap_or(line));
             }
             _ => return Some(line),
         }
@@ -107,10 +107,11 @@ fn find(bytes: &[u8], format: Format, wanted: &Wanted, ended: bool) -> Option<Ca
     Some(only)
 }
 
-/// The first of the next few lines that has no number, and names most of the wanted fields.
+/// The first of the next few lines that has no number, and names most of the wanted fields. One cell of a row may do that
+/// by chance, so a line that names only one must also be wider than the title.
 fn below_title(
+    title: &Candidate,
     bytes: &[u8],
-    at: usize,
     format: Format,
     separators: &[u8],
     wanted: &Wanted,
@@ -118,10 +119,12 @@ fn below_title(
 ) -> Option<Candidate> {
     let read =
         |at: usize| (at < bytes.len()).then(|| Candidate::read(bytes, at, Dialect::of(format), separators, ended))?;
-    let lines = std::iter::successors(read(at), |line| read(line.end)).filter(|line| line.filled().next().is_some());
+    let lines =
+        std::iter::successors(read(title.end), |line| read(line.end)).filter(|line| line.filled().next().is_some());
     lines.take(LONGEST_TITLE).find(|line| {
         let named = wanted.needs.fields.iter().filter(|name| line.filled().any(|cell| same_letters(name, cell)));
-        2 * named.count() > wanted.needs.fields.len() && !line.has_number()
+        let (named, is_wider) = (named.count(), line.filled().count() > title.filled().count());
+        2 * named > wanted.needs.fields.len() && (named > 1 || is_wider) && !line.has_number()
     })
 }
 

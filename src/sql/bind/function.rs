@@ -8,7 +8,7 @@ use weir_operators::expr::{Comparison, Expr, Function, function};
 use super::group::aggregator_names;
 use super::time::plus;
 use super::{Binder, Binding, Scope, refuse};
-use crate::sql::build::{NULL, call, choose, compare, literal, named, same};
+use crate::sql::build::{NULL, call, choose, literal, named, same};
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::Typed;
 use crate::sql::syntax::query::name;
@@ -249,20 +249,17 @@ fn unknown(name: &str) -> Mistake {
 
 /// The result of `floor`, `ceil` or `round`. An integer stays one, and any other number gives a float.
 fn rounded(function: &'static str, value: Typed, digits: Option<Expr>) -> Typed {
-    let mut result = named(function, [value.expr.clone()].into_iter().chain(digits.clone()));
-    if let Some(digits) = digits.filter(|_| value.ty.scale() > Some(0)) {
-        // The float of a decimal may lie just below a half.
-        let keeps_fraction = compare(Comparison::Greater, digits.clone(), literal(0));
-        result = choose(keeps_fraction, call(&cast::RESCALE, [value.expr, digits]), result);
-    }
+    let result = match digits {
+        Some(digits) if value.ty.scale() > Some(0) => call(&cast::ROUND, [value.expr, digits]),
+        digits => named(function, [value.expr].into_iter().chain(digits)),
+    };
     if value.ty.scale() == Some(0) { Typed::new(result, BigInt) } else { Typed::new(Double.admit(result), Double) }
 }
 
 impl Binding<'_> {
     /// A call whose constant or variable argument, such as a regex, is checked before any row comes.
     pub(super) fn checked_call(&mut self, function: &'static Function, arguments: Vec<Expr>) -> Outcome<Expr> {
-        if let Some((argument, check)) = function.check.and_then(|(index, check)| Some((arguments.get(index)?, check)))
-        {
+        for (argument, check) in function.checked(&arguments) {
             self.demand(argument, move |value| check(value.cell()))?;
         }
         Ok(call(function, arguments))

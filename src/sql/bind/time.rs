@@ -132,7 +132,8 @@ impl Binding<'_> {
             };
             Monotone { timing, growth }.into()
         });
-        let expr = self.checked_call(&time::STEP, vec![value.expr, length.expr])?;
+        let step = if ty.scale() > Some(0) { &time::DECIMAL_STEP } else { &time::STEP };
+        let expr = self.checked_call(step, vec![value.expr, length.expr])?;
         Ok(Typed { monotone, ..rescaled(expr, ty) })
     }
 

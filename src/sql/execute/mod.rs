@@ -49,6 +49,8 @@ struct News {
     restructured: bool,
     /// The variables that nothing reads any more.
     forgotten: Vec<Name>,
+    /// The queries that lose their state.
+    emptied: Vec<Name>,
     /// Settings for one position each.
     changes: Vec<(When, Vec<Setting>)>,
 }
@@ -323,7 +325,7 @@ impl<'r> Run<'r> {
 
     /// Tells the runtime all that has been noted.
     fn tell(&mut self) -> Result<(), Failed> {
-        let News { restructured, forgotten, changes } = std::mem::take(&mut self.news);
+        let News { restructured, forgotten, emptied, changes } = std::mem::take(&mut self.news);
         if restructured {
             let (catalog, apps) = (self.runtime.edit()?, self.database.apps());
             catalog
@@ -331,6 +333,7 @@ impl<'r> Run<'r> {
                 .retain(|old| old.dialect != Dialect::Sql || self.database.definitions.schemas.contains(&old.name));
             apps.into_iter().for_each(|app| catalog.insert(app));
             self.runtime.forget(forgotten)?;
+            self.runtime.discard_state(emptied)?;
         }
         for (when, settings) in changes {
             if self.runtime.unflushed_changes() >= EPOCH_SETTINGS {

@@ -3,6 +3,7 @@
 use weir_operators::data::Name;
 
 use super::Run;
+use crate::sql::continuity::can_go_on;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::{ObjectName, OptionList};
 use crate::sql::pumps::Pump;
@@ -166,6 +167,16 @@ impl Run<'_> {
             }
             own_times
                 .extend(compiled.target.iter().filter(|(_, own_time)| *own_time).map(|(target, _)| target.clone()));
+            if pumps.kind(number) != Kind::Materialized
+                && !can_go_on(&pumps.compiled(number).query.flow, &compiled.query.flow)
+            {
+                self.news.emptied.push(compiled.query.id.clone());
+                let running = pumps.members(number).map(|member| &pumps.all[&member]).find(|it| it.started.is_some());
+                if let Some(pump) = running {
+                    let warning = Mistake::warning(format!("the pump {} starts again with empty windows", pump.name));
+                    self.warn(warning.hint(format!("what it has kept does not fit the new {object}")));
+                }
+            }
             self.database.pumps.install(number, compiled);
             self.news.changes.push((None, settings));
             self.reschedule(number)?;

@@ -108,8 +108,7 @@ impl Lowering<'_> {
 
     /// A function of lowered arguments. One of constants is worked out now.
     pub(super) fn apply(&mut self, function: &'static Function, arguments: Vec<Expr>, span: ast::Span) -> Option<Expr> {
-        if let Some((argument, check)) = function.check.and_then(|(index, check)| Some((arguments.get(index)?, check)))
-        {
+        for (argument, check) in function.checked(&arguments) {
             self.demand(argument, span, Check::new(move |value| check(value.cell())))?;
         }
         let constant = arguments.iter().all(|argument| matches!(argument, Expr::Literal(_)));

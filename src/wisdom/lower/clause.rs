@@ -69,17 +69,21 @@ impl Lowering<'_> {
             let message = format!("a query has more than {MAX_CLAUSES} clauses");
             return self.report.fail(*span, message, "pass its events through a stream to a second one");
         }
-        let mut partitioned = false;
+        let mut partition = Vec::new();
         let lowered = self.each(clauses, |this, clause| {
-            partitioned |= matches!(clause, ast::Clause::Partition { .. });
-            let lowered = this.clause(clause, partitioned);
+            if let ast::Clause::Partition { keys, .. } = clause {
+                partition.extend(keys);
+            }
+            let lowered = this.clause(clause, &partition);
             let renames = Some(std::mem::take(&mut this.renames)).filter(|renames| !renames.is_empty());
             Some([lowered?].into_iter().chain(renames.map(Map).and_then(step)))
         });
-        Some(chain(source?, lowered?.into_iter().flatten().collect()))
+        let flow = chain(source?, lowered?.into_iter().flatten().collect());
+        self.warn_of_removed_keys(&flow, *span);
+        Some(flow)
     }
 
-    fn clause(&mut self, clause: &ast::Clause, partitioned: bool) -> Option<Lowered> {
+    fn clause(&mut self, clause: &ast::Clause, partition: &[&ast::Name]) -> Option<Lowered> {
         match clause {
             ast::Clause::Filter(condition) => step(Filter(self.condition(condition)?)),
             ast::Clause::Map(items) => step(Map(self.each(items, Self::map_item)?)),
@@ -87,7 +91,7 @@ impl Lowering<'_> {
             ast::Clause::Limit(bounds) => self.reshape(Reshaping::Limit, bounds),
             ast::Clause::Ensure(bounds) => self.reshape(Reshaping::Ensure, bounds),
             ast::Clause::Partition { keys, unordered } => step(Partition { keys: fields(keys), unordered: *unordered }),
-            ast::Clause::Window(call) => self.window(call, partitioned).map(Lowered::Window),
+            ast::Clause::Window(call) => self.window(call, partition).map(Lowered::Window),
             ast::Clause::Aggregate(items) => self.aggregate(items).map(Lowered::Aggregate),
             ast::Clause::Block(call, outputs) => self.call_block(call, outputs).map(Lowered::Steps),
         }

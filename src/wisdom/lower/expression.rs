@@ -1,7 +1,7 @@
 //! Expressions. The language's logic is two-valued, so every condition is lowered to one that is never null.
 
 use weir_operators::data::Value;
-use weir_operators::expr::function::{self, arithmetic, array, regexp};
+use weir_operators::expr::function::{arithmetic, array, math, regexp};
 use weir_operators::expr::{Comparison, Expr, Nulls};
 
 use super::Lowering;
@@ -107,6 +107,6 @@ impl Lowering<'_> {
             if *micros < 1000 { (&arithmetic::DIVIDE, 1000) } else { (&arithmetic::MULTIPLY, micros / 1000) };
         let operands = vec![self.expression(amount)?, Expr::Literal(by.into())];
         let millis = self.apply(scale, operands, amount.span)?;
-        self.apply(function::named("floor")?, vec![millis], amount.span)
+        self.apply(&math::WHOLE_MILLIS, vec![millis], amount.span)
     }
 }

@@ -10,6 +10,7 @@ mod block;
 mod call;
 mod clause;
 mod expression;
+mod keys;
 mod pattern;
 mod port;
 mod query;

@@ -5,7 +5,7 @@ use weir_operators::window::{Window, length_check};
 
 use super::Lowering;
 use super::arguments::same_name;
-use crate::wisdom::ast::Call;
+use crate::wisdom::ast::{Call, Name};
 
 /// A window's name, its parameters, and what makes it from a supplier of their values in that order.
 type Form = (&'static str, &'static [&'static str], fn(&mut dyn FnMut() -> Option<Expr>) -> Option<Window>);
@@ -35,7 +35,7 @@ const WINDOWS: [Form; 13] = [
 ];
 
 impl Lowering<'_> {
-    pub(super) fn window(&mut self, call: &Call, partitioned: bool) -> Option<Window> {
+    pub(super) fn window(&mut self, call: &Call, partition: &[&Name]) -> Option<Window> {
         let name = &call.name;
         let Some((_, parameters, make)) = WINDOWS.iter().find(|(known, ..)| same_name(known, &name.text)) else {
             let known = WINDOWS.map(|(known, ..)| known);
@@ -50,11 +50,13 @@ impl Lowering<'_> {
         let mut arguments = self
             .each(parameters.iter().zip(bound), |this, (parameter, argument)| match parameter.ends_with("Key") {
                 true => this.attribute(argument?),
-                false => this.setting(argument?, length_check()),
+                false => this
+                    .setting(argument?, length_check())
+                    .inspect(|it| this.warn_of_mixed_keys(it, partition, name.span)),
             })?
             .into_iter();
         let window = make(&mut || arguments.next())?;
-        if partitioned && matches!(window, Window::ExternalTime { .. } | Window::ExternalIdle { .. }) {
+        if !partition.is_empty() && matches!(window, Window::ExternalTime { .. } | Window::ExternalIdle { .. }) {
             let message = format!("in a partition, `{}` closes only on that key's next event", name.text);
             let hint = "window.tumbling and window.session close when time passes, even if the key stays silent";
             self.warn(name.span, message, hint);

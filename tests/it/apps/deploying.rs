@@ -234,6 +234,16 @@ fn a_block_keeps_its_own_state_beside_another_of_its_kind() {
 }
 
 #[test]
+fn windows_keep_their_order_when_one_gets_the_length_of_another() {
+    let nested =
+        |first, second| app(&format!("from In window.length({first}) window.length({second}) insert into Out;"));
+    let mut lines: Vec<_> = (1..=15).map(|id| event("In", id)).collect();
+    lines.insert(5, nested(4, 5));
+    lines.insert(0, nested(3, 4));
+    assert_eq!(ids(&play(&lines), "Out"), json!((1..=15).collect::<Vec<_>>()));
+}
+
+#[test]
 fn kept_events_must_have_the_fields_that_the_new_text_reads() {
     let tagged = json!({"time": 1, "stream": "In", "event": {"id": 1, "site": "north"}});
     for (query, edit, lacking) in [
@@ -242,12 +252,15 @@ fn kept_events_must_have_the_fields_that_the_new_text_reads() {
         ("In select id, site window.length(2) EDIT select id", "filter site == 'north'", true),
         ("In as a -> In[id > 0 EDIT] as b select b.id", "and site == a.site", true),
         ("In block.missing_data(id, 9) as gone EDIT select gone", "filter site == 'north'", true),
+        ("In as a -> Other as b within 50 EDIT select a.id", "+ $grace", true),
         ("In EDIT window.length(2) select id", "filter site == 'north'", false),
         ("In window.length(2) aggregate count() as n EDIT select n", "filter site == 'north'", false),
         ("In as a -> Other as b EDIT select a.id", "filter b.site == 'north'", false),
         ("In block.sum(id) as total EDIT select total", "filter site == 'north'", false),
     ] {
-        let [old, new] = ["", edit].map(|edit| app(&format!("from {} insert into Out;", query.replace("EDIT", edit))));
+        let [old, new] = ["", edit].map(|edit| {
+            app(&format!("def variable grace per site = 0; from {} insert into Out;", query.replace("EDIT", edit)))
+        });
         assert_rejects(
             &play(&[old.clone(), tagged.clone(), new.clone()]),
             &["were kept without `site`"][..lacking.into()],

@@ -136,3 +136,10 @@ fn windows_agree_with_a_second_by_second_model() {
         results.iter().for_each(|result| assert_moments(result, &events, &[0, 1, 2, 3, 4], window));
     }
 }
+
+#[test]
+fn a_window_that_follows_none_drops_all_that_came_before() {
+    let (clauses, script) =
+        ("block.discrete_statistics(v, window=$span) as (sum)", "1@0 $span=null@1 10@2 $span=60000@3 100@4");
+    check_with("def variable span = 60000;", clauses, script, ("sum", "1.0 11.0 100.0"), &[]);
+}

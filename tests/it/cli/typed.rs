@@ -78,6 +78,15 @@ fn a_title_may_have_several_cells() {
 }
 
 #[test]
+fn a_row_that_happens_to_hold_a_name_is_no_header() {
+    let folder = Folder::with(&[
+        ("p.sql", "CREATE STREAM r (dev VARCHAR); SELECT STREAM * FROM r;"),
+        ("r.csv", "name,kind\na,x\nb,dev\nc,y\n"),
+    ]);
+    assert_eq!(column(&folder.run("p.sql --input r=r.csv").expect(0, &["has the field `DEV`"]), "DEV"), ["null"; 3]);
+}
+
+#[test]
 fn epoch_seconds_among_milliseconds_are_reported() {
     let file = "ts,x\n1760000000000,1\n1760000001,2\n1760000002000,3\n";
     let folder = Folder::with(&[("p.sql", "CREATE STREAM r (x INT); SELECT STREAM * FROM r;"), ("r.csv", file)]);

@@ -122,7 +122,7 @@ fn a_point_that_may_group_thousands_is_not_guessed_at() {
     let chunks = decode("a;b\n1,5;1.200\n2;1.200\n1,5;10.0.0.100\n", Format::Csv, &["b"]);
     assert_eq!(column(&chunks, "b"), ["\"10.0.0.100\""]);
     assert_bad(&chunks, &[(2, "`1.200` is ambiguous"), (3, "`1.200` is ambiguous")]);
-    assert_eq!(column(&decode("a;b\n1.5;1.200\nx, y;2\n", Format::Csv, &["b"]), "b"), ["1.2", "2"]);
+    assert_eq!(column(&decode("a;b\n1.5;1.200\n\"x;1,2;y\";2\n", Format::Csv, &["b"]), "b"), ["1.2", "2"]);
 }
 
 #[cfg(feature = "cli")]

@@ -75,7 +75,8 @@ impl Work<'_> {
     /// When the run's time is up, and whether that proves an absence.
     fn limit(&self, run: &Run) -> Option<(Deadline, bool)> {
         let stages = &self.pattern.stages;
-        let stage = (0..stages.len()).rfind(|&stage| self.waits_at(run, stage) && !self.has_enough(run, stage))?;
+        let must_wait = |stage| !self.has_enough(run, stage) || stage + 1 == stages.len() && run.count(stage) > 0;
+        let stage = (0..stages.len()).rfind(|&stage| self.waits_at(run, stage) && must_wait(stage))?;
         let within = stages[stage].within.as_ref()?.amount(&self.keyed_by(run), &self.world.variables);
         let since = run.taken.iter().rfind(|taken| taken.stage < stage && !stages[taken.stage].negated)?;
         Some(match self.is_absence(stage) {

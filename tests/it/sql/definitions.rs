@@ -22,6 +22,33 @@ fn a_view_takes_its_readers_variables_and_can_be_replaced_at_a_position() {
 }
 
 #[test]
+fn a_pump_keeps_its_state_through_a_new_view_only_if_that_fits() {
+    let summing = |sum: &str, tail: &str| {
+        format!("SELECT STREAM SUM({sum}) FROM a {tail} GROUP BY STEP(ROWTIME BY INTERVAL '1' SECOND)")
+    };
+    let joining = |column| {
+        format!("SELECT STREAM l.{column} FROM a OVER (RANGE INTERVAL '1' SECOND PRECEDING) AS l JOIN b ON l.k = b.k")
+    };
+    let (p, q) = (summing("x", "WHERE k = 'p'"), summing("x", "WHERE k = 'q'"));
+    for (old, new, expected) in [
+        (summing("x", ""), summing("x", "WHERE k = 'q'") + " HAVING SUM(x) > 5", &["511"][..]),
+        (summing("x", ""), summing("x", "").replace("SUM(x)", "SUM(x) + 1000"), &["1511"]),
+        (summing("x * 2", ""), summing("t * 3", ""), &["12"]),
+        (format!("{p} UNION ALL {q}"), q, &["1"]),
+        (joining("x"), joining("x + 1"), &["501", "2"]),
+        (joining("x"), joining("t"), &["4"]),
+    ] {
+        let script = format!(
+            "CREATE STREAM out (n BIGINT); CREATE VIEW v (n) AS {old};
+             CREATE PUMP p STARTED AS INSERT INTO out SELECT STREAM n FROM v;"
+        );
+        let lines =
+            format!("1 a p 10 | 2 a q 500 | 3 CREATE OR REPLACE VIEW v (n) AS {new} | 4 a q 1 | 5 b q 0 | 5000");
+        assert_eq!(run(&script, &lines).values("OUT"), expected, "{new}");
+    }
+}
+
+#[test]
 fn a_definition_that_cannot_stand_is_refused() {
     let mut shell = Shell::new(WET);
     shell.refuses(&[

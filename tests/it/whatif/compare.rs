@@ -106,6 +106,27 @@ fn pump_options_take_a_pass_each() {
 }
 
 #[test]
+fn a_held_value_does_not_give_way_even_for_a_moment_nor_to_a_new_deployment() {
+    let session = json!({"app": "a", "deploy": "def stream In; def stream Out; def variable gap = 100;
+        from In window.session($gap) aggregate count() as n insert into Out;"});
+    let sliding = json!({"sql": "CREATE STREAM \"In\" (x INT); CREATE STREAM o (n BIGINT);
+        CREATE PUMP p STARTED OPTIONS (gap '100') AS INSERT INTO o SELECT STREAM * FROM
+        (SELECT STREAM COUNT(*) OVER (RANGE INTERVAL $(gap) MILLISECOND PRECEDING) AS n FROM \"In\") WHERE n = 2"});
+    let around = |change: &str| format!("{}{change}\n{}", short_log("0 In a 1"), short_log("60 In a 2, 70 end"));
+    for (start, change) in [
+        (format!("{session}\n"), r#"{"time":50,"set":{"gap":10}}"#),
+        (format!("{session}\n"), r#"{"time":5,"set":{"gap":10},"at":50}"#),
+        (format!("{session}\n{}\n{session}\n", json!({"undeploy": "a"})), r#"{"time":50,"set":{"gap":10}}"#),
+        (format!("{sliding}\n"), r#"{"time":50,"sql":"ALTER PUMP p SET gap = '10'"}"#),
+    ] {
+        let candidates = combinations(&["gap=200".parse().unwrap()]).unwrap();
+        let log = start + &around(change);
+        let report = preview(log.as_bytes(), Experiment { hold: true, ..Experiment::default() }, &candidates).unwrap();
+        assert!(report.candidates[0].rows == 1 && report.present.rows != 1, "{log}");
+    }
+}
+
+#[test]
 fn more_candidates_than_one_pass_takes() {
     let folder = with_ticks(&[("app.wisdomql", THRESHOLD)]);
     let lines = |vary| json_lines(&folder.weir(&format!("whatif {TICKS} --json --vary {vary}")).expect(0, &[]).stdout);

@@ -118,6 +118,11 @@ fn warnings_do_not_refuse() {
     in_query("filter a > §span", "write `$span`");
     in_query("map upper(§'name') as b", "leave out the quotes");
     in_query("partition by k window.§externalTimeBatch(ts, 5)", "that key's next event");
+    let keyed = |query| format!("def variable most per k = 5; {query} insert into Out;");
+    one(&keyed("§from In select x filter x > $most"), "has removed that attribute");
+    one(&keyed("§from In map k as id filter x > $most"), "has removed that attribute");
+    one(&keyed("from In partition by j window.§sliding($most)"), "add `k` to the keys");
+    assert_eq!(found(&keyed("from In select id, x map id as k partition by j, k window.sliding($most)")), []);
     in_query("filter §line matches 'a+'", "left side");
     assert!(compile("p", "p", &format!("{DEFINITIONS}from In filter a > span insert into Out")).is_ok());
 }

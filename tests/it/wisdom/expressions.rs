@@ -43,6 +43,28 @@ fn operators() {
 }
 
 #[test]
+fn numbers_and_times_keep_their_last_digits() {
+    give! {
+        "time.minutes(4.1)" => 246_000, "time.sec($k * 0.67)" => 2010, "time.sec(1.0009)" => 1000, "length(n * 100)" => 3,
+        "round(1700000000123456789, -3)" => 1_700_000_000_123_457_000_i64, "round(-15, -1)" => (-20),
+        "hour(0, 'UTC+2')" => 2, "minute(0, 'gmt-3:30')" => 30, "round(123456.789, 20)" => 123_456.789, "parse_time('1700000000.500', '%s.%f')" => 1_700_000_000_500_i64,
+    }
+}
+
+#[test]
+fn a_zone_a_unit_and_a_layout_are_checked_before_any_event() {
+    for (call, cause) in [
+        ("hour(t, 'UTC+x')", "not a time zone"),
+        ("truncate_time(t, 'days')", "not one of"),
+        ("format_time(t, 'UTC', '%H%')", "%"),
+    ] {
+        let program = format!("def stream In; def stream Out; from In map {call} as v insert into Out;");
+        let refusal = weir::wisdom::compile("p", "p", &program).err().unwrap().brief();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
 fn literals_and_names() {
     give! {
         "-0x10" => (-16), "1e3" => 1000.0, "-9223372036854775808" => (i64::MIN), "'''a'''" => "a", "null" => null,

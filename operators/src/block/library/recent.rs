@@ -30,7 +30,10 @@ impl<S: Summary> Recent<S> {
         self.now = self.now.max(Some(now));
         self.expire();
         if self.window != window {
-            (self.window, self.unbounded) = (window, S::default());
+            if self.window.is_none() {
+                *self = Recent { now: self.now, floor: self.floor, ..Recent::default() };
+            }
+            self.window = window;
             self.expire();
         }
     }

@@ -31,6 +31,15 @@ pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("greatest", 1..=usize::MAX, |cells| extreme(cells, false)),
 ];
 
+/// `floor` of the milliseconds in a duration.
+pub static WHOLE_MILLIS: Function = strict!("floor", 1..=1, |cells| to_whole(cells[0], floor_as_written)?);
+
+/// Rounds down a product or a quotient of decimals. As floats, 0.3 / 0.1 falls just short of 3.
+pub(super) fn floor_as_written(float: f64) -> f64 {
+    let is_whole = (float.round() - float).abs() <= 2.0 * f64::EPSILON * float.abs();
+    if is_whole { float.round() } else { float.floor() }
+}
+
 fn real(cell: Cell<'_>, apply: impl Fn(f64) -> f64) -> Result<f64, String> {
     Some(apply(number(cell)?)).filter(|result| result.is_finite()).ok_or_else(|| format!("no result for {cell}"))
 }
@@ -52,13 +61,21 @@ fn to_whole(cell: Cell<'_>, rule: impl Fn(f64) -> f64) -> Result<Value, String> 
 }
 
 /// Halves go away from zero.
-fn round(cells: &[Cell<'_>]) -> Result<Value, String> {
+pub(super) fn round(cells: &[Cell<'_>]) -> Result<Value, String> {
     let digits = cells.get(1).map_or(Ok(0), |&digits| whole(digits))?.clamp(-308, 308) as i32;
     let scale = 10_f64.powi(digits.abs());
     match (cells[0], digits) {
         (_, 0) | (Cell::Int(_), 1..) => to_whole(cells[0], f64::round),
+        (Cell::Int(int), -18..0) => {
+            let (int, unit) = (i128::from(int), 10_i128.pow(digits.unsigned_abs()));
+            let rounded = (int + int.signum() * unit / 2) / unit * unit;
+            Ok(i64::try_from(rounded).map_or(Value::Float(rounded as f64), Value::Int))
+        }
         (cell, ..0) => to_whole(Cell::Float(number(cell)?), |x| (x / scale).round() * scale),
-        (cell, _) => Ok(real(cell, |x| (x * scale).round() / scale).or_else(|_| number(cell))?.into()),
+        // A float with no digit that far down stays as it is.
+        (cell, _) => Ok(real(cell, |x| if (x * scale).abs() < 1e16 { (x * scale).round() / scale } else { x })
+            .or_else(|_| number(cell))?
+            .into()),
     }
 }
 

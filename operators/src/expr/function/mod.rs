@@ -5,7 +5,7 @@ pub mod arithmetic;
 pub mod array;
 pub mod cast;
 mod kernel;
-mod math;
+pub mod math;
 pub mod regexp;
 pub mod sql;
 mod text;
@@ -36,7 +36,8 @@ pub fn named(name: &str) -> Option<&'static Function> {
 
 /// A scalar function.
 pub struct Function {
-    /// The name shown in plans and messages.
+    /// The name shown in plans and messages. The [layouts](crate::plan::Layout) of saved state have it too, so what a
+    /// program's call is lowered to keeps its name from one release to the next.
     pub name: &'static str,
     /// How many arguments it takes. Front ends check this, so `apply` may index them.
     pub arity: RangeInclusive<usize>,
@@ -44,8 +45,8 @@ pub struct Function {
     pub apply: fn(&[Cell<'_>]) -> Result<Value, String>,
     /// A quicker way to the same results.
     pub kernel: Option<Kernel>,
-    /// An argument, such as a regex, that can be checked before any row comes if it is a constant or a variable.
-    pub check: Option<(usize, Check)>,
+    /// For each of the first arguments that can be checked before any row comes, such as a regex: its check.
+    checks: [Option<Check>; 3],
 }
 
 impl Function {
@@ -55,7 +56,7 @@ impl Function {
         arity: RangeInclusive<usize>,
         apply: fn(&[Cell<'_>]) -> Result<Value, String>,
     ) -> Function {
-        Function { name, arity, apply, kernel: None, check: None }
+        Function { name, arity, apply, kernel: None, checks: [None; 3] }
     }
 
     /// This function with a kernel.
@@ -64,8 +65,14 @@ impl Function {
     }
 
     /// This function with a check of the argument at `index`.
-    pub const fn with_check(self, index: usize, check: Check) -> Function {
-        Function { check: Some((index, check)), ..self }
+    pub const fn with_check(mut self, index: usize, check: Check) -> Function {
+        self.checks[index] = Some(check);
+        self
+    }
+
+    /// Those of a call's arguments that have a check, each with it. It applies if they are constants or variables.
+    pub fn checked<'a, T>(&self, arguments: &'a [T]) -> impl Iterator<Item = (&'a T, Check)> + use<'a, T> {
+        arguments.iter().zip(self.checks).filter_map(|(argument, check)| Some((argument, check?)))
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::civil::{DateTime, Time};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::fmt::temporal::{DateTimeParser, Pieces};
 use jiff::tz::{Offset, TimeZone};
-use jiff::{Timestamp, ToSpan, Zoned};
+use jiff::{SignedDuration, Timestamp, ToSpan, Zoned};
 
 use super::Function;
 use super::argument::{mismatch, strict, string, text};
@@ -66,9 +66,13 @@ macro_rules! part {
 pub(super) static FUNCTIONS: &[Function] = &[
     Function::new("format_time", 1..=3, |cells| Ok(format(cells).map_err(|why| format!("format_time: {why}"))?.into()))
         .with_check(1, check_zone)
+        .with_check(2, |layout| {
+            if layout.is_null() { Ok(()) } else { format(&[Cell::Int(0), Cell::Str("UTC"), layout]).map(drop) }
+        })
         .with_kernel(format_column),
     strict!("parse_time", 1..=3, |cells| parse(cells)?).with_check(2, check_zone),
     strict!("truncate_time", 2..=3, |cells| truncate(&local(cells[0], cells.get(2))?, string(cells[1])?)?)
+        .with_check(1, |unit| unit.as_str().map_or(Ok(()), |unit| truncate(&Zoned::default(), unit).map(drop)))
         .with_check(2, check_zone),
     part!("year", Zoned::year),
     part!("month", Zoned::month),
@@ -159,7 +163,7 @@ fn iso(text: &str) -> Option<Timestamp> {
 /// The instant of parsed fields. `zone` counts only if they name neither an offset nor a zone.
 fn resolve(fields: &BrokenDownTime, zone: &TimeZone) -> Result<Timestamp, jiff::Error> {
     if let Some(time) = fields.timestamp() {
-        return Ok(time);
+        return time.checked_add(SignedDuration::from_nanos(fields.subsec_nanosecond().unwrap_or(0).into()));
     }
     let named = fields.iana_time_zone().map(TimeZone::get).transpose()?;
     fields.offset().map(Offset::to_time_zone).or(named).as_ref().unwrap_or(zone).to_timestamp(fields.to_datetime()?)
@@ -168,10 +172,17 @@ fn resolve(fields: &BrokenDownTime, zone: &TimeZone) -> Result<Timestamp, jiff::
 fn zone(name: Option<&Cell<'_>>) -> Result<TimeZone, String> {
     match name.map_or(Ok("UTC"), |&name| string(name))? {
         "UTC" | "Z" => Ok(TimeZone::UTC),
-        name => DateTimeParser::new()
-            .parse_time_zone(name)
+        name => (DateTimeParser::new().parse_time_zone(offset_in(name).as_deref().unwrap_or(name)))
             .map_err(|_| format!("`{name:.80}` is not a time zone such as UTC, +05:30 or Europe/Paris")),
     }
+}
+
+/// The offset in a zone such as `UTC+2`, which the library would read as POSIX does: two hours behind.
+fn offset_in(name: &str) -> Option<String> {
+    let (start, offset) = name.split_at_checked(3)?;
+    let (sign, digits) = offset.split_at_checked(1).filter(|(sign, _)| ["+", "-"].contains(sign))?;
+    let padding = if digits.split(':').next()?.len() == 1 { "0" } else { "" };
+    ["UTC", "GMT"].iter().any(|known| start.eq_ignore_ascii_case(known)).then(|| [sign, padding, digits].concat())
 }
 
 fn check_zone(name: Cell<'_>) -> Result<(), String> {

@@ -4,7 +4,8 @@ use smol_str::{StrExt, ToSmolStr};
 
 use crate::data::{Cell, Column, Value, rows_where};
 use crate::expr::Function;
-use crate::expr::function::argument::{mismatch, string, whole};
+use crate::expr::function::argument::{mismatch, strict, string, whole};
+use crate::expr::function::math;
 
 /// The significant decimal digits that a float always holds exactly.
 pub const EXACT_DIGITS: i64 = 15;
@@ -63,6 +64,12 @@ pub static RESCALE: Function = conversion!("rescale", 2..=2, |cells| match cells
 .with_kernel(|columns, _| {
     let [Column::Float(floats), Column::Same(Value::Int(scale))] = columns else { return None };
     Some(Column::Float(round_all(floats, *scale).into()))
+});
+
+/// `(x, digits)`: `round` for a decimal, whose float may lie just below a half.
+pub static ROUND: Function = strict!("round", 2..=2, |cells| match (cells[0], whole(cells[1])?) {
+    (Cell::Float(float), digits @ 1..=EXACT_DIGITS) => round_to(float, digits).into(),
+    _ => math::round(cells)?,
 });
 
 /// `(x, scale)`: a decimal as text, with all its digits after the point.

@@ -9,6 +9,7 @@ use crate::data::{Cell, Column, Value};
 use crate::expr::Function;
 use crate::expr::function::argument::{mismatch, strict, string, whole};
 use crate::expr::function::kernel::written;
+use crate::expr::function::math::floor_as_written;
 use crate::expr::function::time::{given_instant, parse_instant, parse_time_of_day};
 
 /// The milliseconds in a day.
@@ -29,7 +30,7 @@ pub static FULL_TIMESTAMP: Function = conversion!("to_full_timestamp", 1..=1, |c
 });
 
 /// Like [`TIMESTAMP`], for a date. A number of milliseconds within the first day of 1970 is surely something else.
-pub static DATE: Function = conversion!("to_date", 1..=1, |cells| match number(cells[0]) {
+pub static DATE: Function = conversion!("to_timestamp", 1..=1, |cells| match number(cells[0]) {
     Ok(Cell::Int(digits @ 1..DAY)) => parse_instant(&digits.to_string())
         .ok_or_else(|| format!("`{digits}` looks like a day number; write a date such as 2024-03-01"))?,
     _ => read_instant(cells[0])?,
@@ -63,7 +64,7 @@ pub static DATE_TEXT: Function = conversion!("date_text", 1..=1, |cells| spell(c
 pub static TIME_TEXT: Function = conversion!("time_text", 1..=1, |cells| spell(cells[0], "%T", true)?);
 
 /// `(x, step)`: rounds down to a multiple of the step.
-pub static STEP: Function = strict!("step", 2..=2, |cells| step(cells[0], cells[1])?)
+pub static STEP: Function = strict!("step", 2..=2, |cells| step(cells[0], cells[1], f64::floor)?)
     .with_check(1, check_step)
     .with_kernel(|columns, _| match columns {
         [Column::Int(ints), Column::Same(Value::Int(step @ 1..))] => {
@@ -71,6 +72,10 @@ pub static STEP: Function = strict!("step", 2..=2, |cells| step(cells[0], cells[
         }
         _ => None,
     });
+
+/// [`STEP`] for decimals.
+pub static DECIMAL_STEP: Function =
+    strict!("step", 2..=2, |cells| step(cells[0], cells[1], floor_as_written)?).with_check(1, check_step);
 
 /// A date pattern of Java, such as `yyyy-MM-dd`, in the `%` form.
 pub static JAVA_PATTERN: Function = strict!("java_pattern", 1..=1, |cells| from_java(string(cells[0])?)?)
@@ -123,16 +128,11 @@ fn check_step(step: Cell<'_>) -> Result<(), String> {
     }
 }
 
-fn step(value: Cell<'_>, step: Cell<'_>) -> Result<Value, String> {
+fn step(value: Cell<'_>, step: Cell<'_>, floor: fn(f64) -> f64) -> Result<Value, String> {
     check_step(step)?;
     let stepped = match (value, step) {
         (Cell::Int(value), Cell::Int(step)) => value.checked_sub(value.rem_euclid(step)).map(Value::Int),
-        _ => value.as_f64().zip(step.as_f64()).map(|(value, step)| {
-            // As floats, 0.3 / 0.1 falls just short of 3.
-            let steps = value / step;
-            let is_whole = (steps.round() - steps).abs() <= 2.0 * f64::EPSILON * steps.abs();
-            Value::Float(if is_whole { steps.round() } else { steps.floor() } * step)
-        }),
+        _ => value.as_f64().zip(step.as_f64()).map(|(value, step)| Value::Float(floor(value / step) * step)),
     };
     stepped.ok_or_else(|| format!("{value} is out of range"))
 }
