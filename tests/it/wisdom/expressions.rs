@@ -133,7 +133,7 @@ fn a_failure_rejects_the_event_from_its_query_alone() {
         ("s + 1", "needs numbers"),
         ("sqrt(x)", "no result"),
         ("upper(tags)", "an array"),
-        ("len(n)", "a number"),
+        ("len(user)", "an object"),
         ("long(gone)", "missing"),
         ("lpad(s, ts)", "64 MiB"),
         ("regex_extract(s, 'a', 2)", "no group 2"),
