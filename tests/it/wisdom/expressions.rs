@@ -45,7 +45,7 @@ fn operators() {
 #[test]
 fn numbers_and_times_keep_their_last_digits() {
     give! {
-        "time.minutes(4.1)" => 246_000, "time.sec($k * 0.67)" => 2010, "time.sec(1.0009)" => 1000, "length(n * 100)" => 3,
+        "time.minutes(4.1)" => 246_000, "time.sec($k * 0.67)" => 2010, "time.sec(1.0009)" => 1000,
         "round(1700000000123456789, -3)" => 1_700_000_000_123_457_000_i64, "round(-15, -1)" => (-20),
         "hour(0, 'UTC+2')" => 2, "minute(0, 'gmt-3:30')" => 30, "round(123456.789, 20)" => 123_456.789, "parse_time('1700000000.500', '%s.%f')" => 1_700_000_000_500_i64,
     }
@@ -133,7 +133,7 @@ fn a_failure_rejects_the_event_from_its_query_alone() {
         ("s + 1", "needs numbers"),
         ("sqrt(x)", "no result"),
         ("upper(tags)", "an array"),
-        ("len(user)", "an object"),
+        ("len(n)", "a number"),
         ("long(gone)", "missing"),
         ("lpad(s, ts)", "64 MiB"),
         ("regex_extract(s, 'a', 2)", "no group 2"),

@@ -1,7 +1,7 @@
 //! Functions of arrays and objects, and the `in` operator.
 
 use super::Function;
-use super::argument::{bounded, mismatch, position, strict, text};
+use super::argument::{bounded, mismatch, position, strict};
 use crate::data::{Cell, Column, Value, descend, key_hash};
 
 /// `[a, b, ...]`.
@@ -47,8 +47,9 @@ fn look_up(columns: &[Column], len: usize) -> Option<Column> {
 
 pub(super) fn length(cell: Cell<'_>) -> Result<i64, String> {
     match cell {
+        Cell::Str(text) => Ok(text.chars().count() as i64),
         Cell::Array(items) => Ok(items.len() as i64),
-        _ => text(cell).map(|text| text.chars().count() as i64).map_err(|_| mismatch("a string or an array", cell)),
+        _ => Err(mismatch("a string or an array", cell)),
     }
 }
 
