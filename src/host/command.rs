@@ -63,7 +63,7 @@ pub enum Command {
 #[derive(Clone, Debug)]
 pub enum SessionAction {
     /// Runs statements, with values for `$1`, `$2` and so on.
-    Run(String, Vec<Option<Name>>),
+    Run(String, Vec<Value>),
     /// Stops its `SELECT STREAM` queries.
     Cancel,
     /// Ends the session.

@@ -11,7 +11,7 @@ pub use crate::sql::{Database, Reply};
 
 impl Host {
     /// Runs statements in a session: see [`Database::execute`].
-    pub fn run_sql(&mut self, session: &str, text: &str, parameters: &[Option<Name>]) -> Vec<Result<Reply, Error>> {
+    pub fn run_sql(&mut self, session: &str, text: &str, parameters: &[Value]) -> Vec<Result<Reply, Error>> {
         let mut inlet = |runtime: &mut Runtime, stream: &str, rows| match &mut self.timing {
             Some(timing) => timing.insert(runtime, stream, rows),
             None => runtime.send_group(stream, rows),

@@ -56,7 +56,7 @@ struct Keys<'a> {
     at: Option<Exact>,
     sql: Option<String>,
     session: Option<Name>,
-    parameters: Option<Vec<Option<Name>>>,
+    parameters: Option<Vec<Exact>>,
     cancel: Option<bool>,
     close: Option<bool>,
     export: Option<Name>,
@@ -111,7 +111,9 @@ pub fn parse_line(text: &[u8]) -> Result<(Option<i64>, Content), String> {
     commands.extend(keys.unset.map(|name| set(vec![(name, None)])));
     match keys.session.filter(|session| !session.is_empty()) {
         Some(session) => {
-            let run = keys.sql.map(|text| SessionAction::Run(text, keys.parameters.unwrap_or_default()));
+            let run = keys
+                .sql
+                .map(|text| SessionAction::Run(text, keys.parameters.into_iter().flatten().map(|it| it.0).collect()));
             let ends = [(keys.cancel, SessionAction::Cancel), (keys.close, SessionAction::Close)];
             let ends = ends.into_iter().filter(|(asked, _)| *asked == Some(true)).map(|(_, action)| action);
             commands.extend(run.into_iter().chain(ends).map(|action| Command::Session(session.clone(), action)));

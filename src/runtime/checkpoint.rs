@@ -1,7 +1,5 @@
 //! All that a runtime holds apart from its apps, as of one position.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 use weir_operators::broker::Wiring;
 use weir_operators::dataflow::{Failed, Pending, Save, Snapshot};
@@ -59,13 +57,8 @@ impl Runtime {
         self.open.epoch.positions = position..position;
         (self.catalog, self.clocks) = (catalog, checkpoint.clocks);
         self.wiring = Wiring::restored(&checkpoint.snapshot.settings);
-        let states = checkpoint.snapshot.states.iter().filter(|(_, state)| state.own_keys().next().is_some());
-        let mut unclaimed: BTreeSet<_> = states.map(|(id, _)| id.clone()).collect();
         let first = self.restructuring.get_or_insert_default();
         (first.restored, first.settings) = (checkpoint.snapshot, Vec::new());
-        self.graph()?.nodes.iter().for_each(|node| _ = unclaimed.remove(&node.id));
-        unclaimed.first().map_or(Ok(()), |id| {
-            Err(Failed(format!("the checkpoint has state that no clause of its programs takes: {id}")))
-        })
+        self.graph().map(drop)
     }
 }

@@ -19,8 +19,8 @@ pub(super) struct Restructuring {
     /// An empty epoch, just before the change, in which the old graph can hand over its state.
     handover: Option<Epoch>,
     forgotten: Vec<Name>,
-    /// The queries whose state is not handed over.
-    emptied: HashSet<Name>,
+    /// See [`Runtime::discard_state`].
+    emptied: HashSet<(Name, String)>,
     /// Whether a new app has a term that follows a variable.
     pub(super) steers: bool,
     /// See [`App::successors`].
@@ -80,9 +80,9 @@ impl Runtime {
         Ok(())
     }
 
-    /// Has queries that have been [edited](Runtime::edit) start without state.
-    pub fn discard_state(&mut self, queries: Vec<Name>) -> Result<(), Failed> {
-        self.begin_restructuring()?.emptied.extend(queries);
+    /// Has queries that have been [edited](Runtime::edit) start without some kinds of state.
+    pub fn discard_state(&mut self, kinds: Vec<(Name, String)>) -> Result<(), Failed> {
+        self.begin_restructuring()?.emptied.extend(kinds);
         Ok(())
     }
 
@@ -130,7 +130,9 @@ impl Runtime {
             let graph = Arc::new(graph.map_err(Failed)?);
             let moving: HashMap<_, _> = heirs(&self.graph, &graph, &successors)
                 .into_iter()
-                .filter(|(old, _)| !emptied.contains(&old.owner))
+                .filter(|(old, _)| {
+                    old.clause.layout().is_some_and(|it| !emptied.contains(&(old.owner.clone(), it.kind)))
+                })
                 .filter_map(|(old, new)| {
                     new.filter(|new| !new.continues(old)).map(|new| (old.id.clone(), new.id.clone()))
                 })

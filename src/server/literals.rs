@@ -20,11 +20,13 @@ const VALUE: &str = r"(?:(?:bearer|basic|token) +)?[\w.~+/=%:!@#*-]{8,}";
 const WEBHOOK: &str = r"(?:hooks\.slack\.com/\w+/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot)";
 
 /// For each option, what shows a secret in it.
-static SIGNS: LazyLock<[(&[&str], Regex); 3]> = LazyLock::new(|| {
+static SIGNS: LazyLock<[(&[&str], Regex); 5]> = LazyLock::new(|| {
     let regex = |pattern: String| Regex::new(&format!("(?im){pattern}")).expect("the pattern is valid");
     [
         (&["headers"], regex(format!(r"(?:^[^:\n]*{NAME}\s*: *{VALUE}|: *(?:bearer|basic) +{VALUE})\s*$"))),
         (&["url", "endpoint"], regex(format!(r"[?&][^=&]*{NAME}={VALUE}(?:&|$)|//{WEBHOOK}{VALUE}(?:\?|$)"))),
+        (&["headers"], regex(r"^\s*(?:(?:proxy-)?authorization|cookie|x-api-key)\s*:[^$\n]*$".into())),
+        (&["url", "endpoint", "broker"], regex(r"//[^/@:]*:[^/@$]+@".into())),
         (&["body"], regex(format!(r#"{NAME}"\s*:\s*"{VALUE}"|(?:^|&)[\w.-]*{NAME}={VALUE}(?:&|$)"#))),
     ]
 });
@@ -48,23 +50,29 @@ pub(super) fn in_sink(sink: &Connector) -> Option<String> {
 /// Why SQL from the network must not even be tried: a refused statement can be journaled, and trying it lists a folder.
 pub(super) fn in_sql(text: &str) -> Option<String> {
     static OPTION: LazyLock<Regex> = LazyLock::new(|| {
-        let keys = "PASSWORD|FILENAME_PATTERN|HEADERS|URL|ENDPOINT|BODY";
-        Regex::new(&format!(r#"(?is)\b({keys})"?(?:\s|--[^\n]*|/\*.*?\*/)*'([^']*)"#)).expect("the pattern is valid")
+        let (keys, gap) = ("PASSWORD|FILENAME_PATTERN|HEADERS|URL|ENDPOINT|BROKER|BODY", r"\s|--[^\n]*|/\*.*?\*/");
+        // In a list of options, the value may also be a parameter, or follow a stray `=`.
+        let pattern = format!(r#"(?is)\b({keys})"?(?:{gap})*(?:(?:(?<equals>=)(?:{gap})*)?'(?<value>[^']*)|\$\d)"#);
+        Regex::new(&pattern).expect("the pattern is valid")
     });
-    OPTION.captures_iter(text).find_map(|option| match &*option[1].to_ascii_uppercase() {
-        "PASSWORD" => (!option[2].contains("${")).then(|| {
+    let has_options = || text.to_ascii_uppercase().contains("OPTIONS");
+    let options = OPTION.captures_iter(text).filter(|option| option.name("equals").is_none() || has_options());
+    let mut options =
+        options.map(|option| (option[1].to_ascii_uppercase(), option.name("value").map_or("", |it| it.as_str())));
+    options.find_map(|(key, value)| match &*key {
+        "PASSWORD" => (!value.contains("${")).then(|| {
             "the PASSWORD would be stored in the journal; write '${NAME}' to take it from the environment".into()
         }),
         "FILENAME_PATTERN" => {
             Some("FILENAME_PATTERN is only for scripts on the server's command line; name the file with PATH".into())
         }
-        key => in_option(key, &option[2]),
+        key => in_option(key, value),
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::in_option;
+    use super::{in_option, in_sql};
 
     #[test]
     fn a_secret_is_known_by_its_name_or_its_service() {
@@ -81,6 +89,23 @@ mod tests {
             let cause = in_option(key, value).expect(value);
             assert!(!cause.contains("abcd"), "{cause}");
         }
+    }
+
+    #[test]
+    fn sql_is_searched_before_it_is_tried() {
+        for option in [
+            "url 'http://u:pw@h/'",
+            "broker 'mqtt://u:pw@h'",
+            "headers 'Cookie: a=b; c=d'",
+            "password $1",
+            "password = 'pw'",
+        ] {
+            assert!(
+                in_sql(&format!("CREATE FOREIGN STREAM f (a INT) SERVER s OPTIONS ({option})")).is_some(),
+                "{option}"
+            );
+        }
+        assert_eq!(in_sql("SELECT * FROM t WHERE password = 'pw' OR url = $1"), None);
     }
 
     #[test]

@@ -1,41 +1,42 @@
-//! Whether a query that was compiled again, because a view was replaced, can go on from its state.
+//! Which state a query cannot go on from, when it is compiled again because a view was replaced.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
 
-use weir_operators::clause::Filter;
 use weir_operators::data::Needs;
 use weir_operators::plan::Flow;
 
-/// Whether each clause with state gets the same values as before, filters aside, and has kept all that is read of them.
-pub fn can_go_on(old: &Flow, new: &Flow) -> bool {
+/// For each sort of clause with state, and each port of each such clause: its kind of state, and the fields that come in.
+type Survey = BTreeMap<TypeId, Vec<(String, Needs)>>;
+
+/// The kinds of state of `old` that are of no use to `new`: their clause has changed, it is not clear which is which, or
+/// more is read of their rows than they have kept.
+pub fn unfit_kinds(old: &Flow, new: &Flow) -> Vec<String> {
     let [old, new] = [old, new].map(|flow| {
-        let mut states = Vec::new();
-        outline(flow, &Needs::all(), &mut states);
-        states
+        let mut found = Survey::new();
+        survey(flow, &Needs::all(), &mut found);
+        found
     });
-    let fits = |((before, had), (after, needs)): (&(String, Needs), &(String, Needs))| {
-        before == after && (had.all || !needs.all && needs.fields.is_subset(&had.fields))
-    };
-    old.is_empty() || old.len() == new.len() && old.iter().zip(&new).all(fits)
+    let mut unfit = Vec::new();
+    for (sort, before) in old {
+        let after = new.get(&sort).filter(|after| after.len() == before.len());
+        for (index, (kind, had)) in before.into_iter().enumerate() {
+            let suffices = |needs: &Needs| had.all || !needs.all && needs.fields.is_subset(&had.fields);
+            if !after.is_some_and(|after| after[index].0 == kind && suffices(&after[index].1)) {
+                unfit.push(kind);
+            }
+        }
+    }
+    unfit
 }
 
-/// What makes the rows of a flow, without its filters and lengths. For each port of a clause with state, it adds that
-/// clause's outline to `states`, with the fields that come in there.
-fn outline(flow: &Flow, after: &Needs, states: &mut Vec<(String, Needs)>) -> String {
-    let (clause, inputs) = match flow {
-        Flow::Read(stream) | Flow::ReadShared(stream) => return stream.to_string(),
-        Flow::Apply(clause, inputs) => (clause, inputs),
-    };
-    let needs: Vec<_> = (0..inputs.len()).map(|port| clause.needs(port, after)).collect();
-    let below =
-        inputs.iter().zip(&needs).map(|(input, needs)| outline(input, needs, states)).collect::<Vec<_>>().join(", ");
-    match clause.layout() {
-        None if (&**clause as &dyn Any).is::<Filter>() => below,
-        None => format!("{}({below})", clause.describe()),
-        Some(layout) => {
-            let own = format!("{}({below})", layout.kind);
-            states.extend(needs.into_iter().map(|needs| (own.clone(), needs)));
-            own
+fn survey(flow: &Flow, after: &Needs, found: &mut Survey) {
+    let Flow::Apply(clause, inputs) = flow else { return };
+    for (port, input) in inputs.iter().enumerate() {
+        let needs = clause.needs(port, after);
+        survey(input, &needs, found);
+        if let Some(layout) = clause.layout() {
+            found.entry((&**clause as &dyn Any).type_id()).or_default().push((layout.kind, needs));
         }
     }
 }

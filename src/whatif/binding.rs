@@ -24,8 +24,8 @@ pub(super) struct Binding<'a> {
     unset: Vec<&'a Assignment>,
     /// The varied variables that do not exist yet.
     unbound: BTreeSet<&'a Name>,
-    /// The Wisdom variables that have had their values. Those of an app that is removed wait again, but need not return.
-    declared: BTreeSet<&'a Name>,
+    /// The Wisdom variables that have had their values, with their full names. Those of an app that is removed wait again, but need not return.
+    declared: BTreeMap<&'a Name, Name>,
     /// Why the last of those had to wait.
     refusal: Diagnostics,
     /// A varied variable that the log has set.
@@ -52,31 +52,34 @@ impl<'a> Binding<'a> {
             unset: experiment.sets.iter().collect(),
             unbound: varied.keys().copied().collect(),
             varied,
-            declared: BTreeSet::new(),
+            declared: BTreeMap::new(),
             refusal: Diagnostics::default(),
             overridden: None,
             obstacle: None,
         }
     }
 
-    /// Assigns the variables that have come to exist. With `--hold`, it holds them, and assigns the others again.
+    /// Assigns the variables that have come to exist. With `--hold`, it holds them.
     pub fn bind(&mut self, host: &mut Host) -> Result<(), Error> {
-        let exists = |host: &Host, name: &str| host.runtime.catalog().find_variable(None, name).is_ok();
-        let gone: Vec<_> = self.declared.iter().copied().filter(|name| !exists(host, name)).collect();
+        let catalog = host.runtime.catalog();
+        let find = |name: &str| catalog.find_variable(None, name).ok().map(|(app, it)| app.full_name(&it.name));
+        let gone: Vec<_> =
+            self.declared.iter().filter(|(_, full)| find(full).is_none()).map(|(name, _)| *name).collect();
         self.unbound.extend(gone.iter().filter(|name| self.varied.contains_key(*name)));
         self.unset.retain(|assignment| !gone.contains(&&assignment.name));
         self.unset.extend(self.experiment.sets.iter().filter(|assignment| gone.contains(&&assignment.name)));
         let names = self.varied.keys().copied().chain(self.experiment.sets.iter().map(|assignment| &assignment.name));
-        self.declared.extend(names.filter(|name| exists(host, name)));
+        self.declared.extend(names.filter_map(|name| Some((name, find(name)?))));
         for assignment in std::mem::take(&mut self.unset) {
             if !self.offer(host, assignment)? {
                 self.unset.push(assignment);
             }
         }
         if self.experiment.hold {
-            host.runtime.hold();
+            host.runtime.hold(true);
             // SQL may have made more pumps that read an option, or have dropped the only one.
-            let bound = self.varied.keys().filter(|name| !self.unbound.contains(*name));
+            let bound =
+                self.varied.keys().filter(|name| !self.unbound.contains(*name) && !self.declared.contains_key(*name));
             for name in bound {
                 if let Err(crate::Error::Failed(failed)) = self.assign(host, name) {
                     return Err(failed.into());
@@ -84,7 +87,7 @@ impl<'a> Binding<'a> {
             }
         }
         let bound = std::mem::take(&mut self.unbound).into_iter().try_for_each(|name| self.bind_one(host, name));
-        host.runtime.stop_holding_more();
+        host.runtime.hold(false);
         bound
     }
 
@@ -104,7 +107,7 @@ impl<'a> Binding<'a> {
     /// Fails if a value has never found its variable.
     pub fn check(&mut self) -> Result<(), Error> {
         let mut waiting = self.unset.iter().map(|assignment| &assignment.name).chain(self.unbound.iter().copied());
-        if waiting.all(|name| self.declared.contains(name)) {
+        if waiting.all(|name| self.declared.contains_key(name)) {
             Ok(())
         } else {
             Err(std::mem::take(&mut self.refusal).into())

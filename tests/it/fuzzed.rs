@@ -20,6 +20,17 @@ fn a_checkpoint_without_a_clock_is_refused() {
     );
 }
 
+#[test]
+fn a_checkpoint_with_a_hop_of_nothing_is_refused() {
+    let program = "def stream In; def stream Out; from In window.hopping(50, 25) insert into Out;";
+    let mut bytes = saved(&[("app.wisdomql", program)]);
+    let at = memchr::memmem::rfind(&bytes, &postcard::to_stdvec(&[50_i128, 25]).unwrap()).unwrap();
+    bytes[at + 1] = 0;
+    let mut host = System::start(1, &[]).host;
+    let restored = host.restore(postcard::from_bytes(&bytes).unwrap()).and_then(|()| Ok(host.runtime.drain()?));
+    assert!(restored.unwrap_err().to_string().contains("cannot be restored"));
+}
+
 #[cfg(feature = "sql")]
 #[test]
 fn a_checkpoint_that_lacks_a_schema_that_it_names_is_refused() {

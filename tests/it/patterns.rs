@@ -73,6 +73,13 @@ fn each_run_reads_a_keyed_limit_by_its_own_key() {
 }
 
 #[test]
+fn a_count_by_the_partitions_key_holds_beside_a_limit_by_another() {
+    let program = "def stream A; def stream B; def stream Out; def variable n per k = 0; def variable w per x = 9;
+        from A<$n:5> as a -> B as b within $w per k select b.k insert into Out;";
+    assert_eq!(run(program, &short_log("0 n=2 p, 1 B p 1, 2 B q 1")).values("Out"), ["q"]);
+}
+
+#[test]
 fn an_absence_is_proven_by_the_clock_and_not_by_the_end() {
     let pattern = "every(A as a) -> not (B[x == a.x]) within $span select a.x";
     assert_eq!(matches(pattern, "0 A p 1, 1 A p 2, 2 A p 3, 3 B p 2, 11 A p 4, 12, 12 end"), ["1", "3"]);

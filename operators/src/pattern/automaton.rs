@@ -18,7 +18,9 @@ pub(super) struct Automaton {
     pub repeats: Vec<RangeInclusive<usize>>,
     /// The counts and the `within`s.
     pub parameters: Vec<Expr>,
-    /// Whether they read a variable by a key in which the runs of one partition can differ.
+    /// For each of them, whether it reads a variable by a key in which the runs of one partition can differ.
+    pub is_own: Vec<bool>,
+    /// Whether any does.
     pub by_run: bool,
     /// For each port, what is evaluated by column for its events.
     pub arguments: Vec<Vec<Expr>>,
@@ -58,7 +60,8 @@ impl Automaton {
         automaton.add_stages(pattern, &mut steps)?;
         automaton.check()?;
         let is_shared = |name: &Name| per.contains(&Expr::Field(name.clone()));
-        automaton.by_run = !automaton.parameters.iter().all(|parameter| parameter.reads_only(is_shared));
+        automaton.is_own = automaton.parameters.iter().map(|parameter| !parameter.reads_only(is_shared)).collect();
+        automaton.by_run = automaton.is_own.contains(&true);
         automaton.arguments = vec![Vec::new(); automaton.streams.len()];
         for (leaf, step) in steps.into_iter().enumerate() {
             let mut arguments = std::mem::take(&mut automaton.arguments[automaton.leaves[leaf].port]);

@@ -10,7 +10,6 @@ use super::amount_of;
 use super::automaton::{Automaton, Part, Stage};
 use super::condition::Reference;
 use crate::data::{Cell, Row, Stamp, Value};
-use crate::expr::Expr;
 use crate::keyed::Activation;
 
 /// An event that some run has taken.
@@ -81,11 +80,12 @@ impl Rules<'_> {
             let mut cells = matched.clone().map(|(_, event)| event.row.get(name));
             cells.find(|cell| !cell.is_null()).map_or(Value::Null, Cell::to_value)
         };
-        let amount = |(parameter, shared): (&Expr, &i64)| {
-            let value = parameter.eval_row(&activation.moment(), &field);
-            value.and_then(|value| amount_of(value.cell())).unwrap_or(*shared)
+        let amount = |(index, shared): (usize, &i64)| {
+            let own =
+                automaton.is_own[index].then(|| automaton.parameters[index].eval_row(&activation.moment(), &field));
+            own.and_then(|value| amount_of(value.ok()?.cell()).ok()).unwrap_or(*shared)
         };
-        Some(automaton.parameters.iter().zip(self.amounts).map(amount).collect())
+        Some(self.amounts.iter().enumerate().map(amount).collect())
     }
 
     /// The rules for one run.

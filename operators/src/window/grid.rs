@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// The windows of one clause, past the ones that have ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -15,8 +15,15 @@ pub(crate) struct Grid(Vec<Stretch>);
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Stretch {
     from: i128,
+    #[serde(deserialize_with = "duration")]
     length: i128,
+    #[serde(deserialize_with = "duration")]
     hop: i128,
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i128, D::Error> {
+    let found = Some(i128::deserialize(deserializer)?).filter(|found| (1..=i64::MAX.into()).contains(found));
+    found.ok_or_else(|| de::Error::custom("a window's length or hop is out of range"))
 }
 
 impl Stretch {

@@ -4,6 +4,7 @@ use std::fs::File;
 
 use tokio::task::block_in_place;
 use tokio::time::sleep;
+use weir_operators::data::Name;
 
 use super::rotation::{self, Place};
 use super::{Source, read_at, records};
@@ -23,6 +24,8 @@ struct Tail<'a> {
     place: Place,
     /// The header, once a CSV file has shown it.
     heading: Option<Heading>,
+    /// The names in the header of the generation before.
+    earlier_names: Vec<Name>,
 }
 
 /// What a look at the file came to.
@@ -52,9 +55,21 @@ pub async fn read(source: &Source, context: &Context) -> Outcome<()> {
     }
 }
 
+/// Refuses a file whose lines cannot be told apart by their bytes.
+fn check_start(bytes: &[u8]) -> Outcome<()> {
+    let line_end = memchr::memchr2(b'\r', b'\n', bytes).map(|end| &bytes[end..]);
+    match (bytes, line_end) {
+        ([0xff, 0xfe, ..] | [0xfe, 0xff, ..], _) => Err("it is UTF-16; save it as UTF-8, or write follow=false".into()),
+        (_, Some([b'\r', next, ..])) if !b"\r\n".contains(next) => {
+            Err("its lines end in CR alone; save it with LF, or write follow=false".into())
+        }
+        _ => Ok(()),
+    }
+}
+
 impl<'a> Tail<'a> {
     fn new(source: &'a Source, context: &'a Context, (file, offset): (File, u64)) -> Outcome<Tail<'a>> {
-        Ok(Tail { source, context, place: Place::new(&file, offset)?, file, heading: None })
+        Ok(Tail { source, context, place: Place::new(&file, offset)?, file, heading: None, earlier_names: Vec::new() })
     }
 
     fn look(&mut self) -> Outcome<Look<'a>> {
@@ -85,13 +100,18 @@ impl<'a> Tail<'a> {
                 return Ok(Look::Idle(unfinished));
             }
         };
-        *self = Tail::new(self.source, self.context, moved)?;
+        let earlier = self.heading.take().map_or_else(|| self.heading_read(), |heading| Ok(Some(heading)))?;
+        let earlier_names = earlier.map_or_else(|| std::mem::take(&mut self.earlier_names), |heading| heading.names);
+        *self = Tail { earlier_names, ..Tail::new(self.source, self.context, moved)? };
         Ok(Look::Moved)
     }
 
     /// Adds the whole records at the start of `bytes`, and returns their length. If the file has `ended`, all are whole.
     fn take(&mut self, mut bytes: Vec<u8>, at_end: bool, ended: bool, intake: &mut Intake<'_>) -> Outcome<usize> {
         let (format, length) = (self.source.format, bytes.len());
+        if self.place.offset == 0 {
+            check_start(&bytes)?;
+        }
         let lines = memchr::memrchr(b'\n', &bytes).map_or(0, |last| last + 1);
         let is_object =
             |last: &[u8]| last.ends_with(b"}") && str::from_utf8(last).is_ok_and(|it| parse_json(it).is_ok());
@@ -101,7 +121,7 @@ impl<'a> Tail<'a> {
         if bytes.is_empty() {
             return Ok(0);
         } else if format.is_csv() {
-            return Ok(self.take_rows(&bytes, ended, intake)?.min(length));
+            return Ok(self.take_rows(&bytes, at_end, ended, intake)?.min(length));
         }
         let is_whole = ended || at_end && format == Format::JsonLines && is_object(&bytes[lines..]);
         let whole = if is_whole { length } else { lines };
@@ -110,16 +130,34 @@ impl<'a> Tail<'a> {
         Ok(whole)
     }
 
-    fn take_rows(&mut self, bytes: &[u8], ended: bool, intake: &mut Intake<'_>) -> Outcome<usize> {
+    /// The header of a CSV file of which something has been read. That is known to hold it.
+    fn heading_read(&self) -> Outcome<Option<Heading>> {
+        let (format, read) = (self.source.format, LONGEST_RECORD.min(self.place.offset as usize));
+        let start = format.is_csv().then(|| read_at(&self.file, 0, read)).transpose()?;
+        Ok(start.and_then(|start| Heading::find(&start, format, &self.source.wanted(self.context), true)))
+    }
+
+    /// The header at the start of a file.
+    fn first_heading(&self, bytes: &[u8], at_end: bool, ended: bool) -> Outcome<Option<Heading>> {
+        // Lines of one cell could be a title, but a file that has several and nothing else must not wait for more.
+        let is_list = at_end && bytes.ends_with(b"\n") && memchr::memchr_iter(b'\n', bytes).nth(1).is_some();
+        let wanted = self.source.wanted(self.context);
+        let heading = Heading::find(bytes, self.source.format, &wanted, ended || is_list);
+        let is_row = |it: &Heading| it.names.iter().all(|name| !self.earlier_names.contains(name));
+        if wanted.layout.is_none() && !self.earlier_names.is_empty() && heading.as_ref().is_some_and(is_row) {
+            return Err(
+                "its first line names no column of the file before; a CSV file needs its header after a rotation too"
+                    .into(),
+            );
+        }
+        Ok(heading)
+    }
+
+    fn take_rows(&mut self, bytes: &[u8], at_end: bool, ended: bool, intake: &mut Intake<'_>) -> Outcome<usize> {
         let (format, wanted) = (self.source.format, self.source.wanted(self.context));
         if self.heading.is_none() {
-            // If rows have been read, what came before them is known to hold the header.
-            self.heading = match self.place.offset {
-                0 => Heading::find(bytes, format, &wanted, ended),
-                read => {
-                    Heading::find(&read_at(&self.file, 0, LONGEST_RECORD.min(read as usize))?, format, &wanted, true)
-                }
-            };
+            self.heading =
+                if self.place.offset == 0 { self.first_heading(bytes, at_end, ended)? } else { self.heading_read()? };
         }
         let Some(heading) = &self.heading else { return Ok(0) };
         let decode = |rows: &[u8]| decode_bytes([&heading.bytes, rows].concat(), format, &wanted);

@@ -55,6 +55,7 @@ struct Neighbour {
     path: PathBuf,
     inode: u64,
     modified: SystemTime,
+    created: Option<SystemTime>,
     is_generation: bool,
 }
 
@@ -78,6 +79,7 @@ fn neighbours(path: &Path) -> io::Result<Vec<Neighbour>> {
             path: entry.path(),
             inode: inode(&metadata),
             modified: metadata.modified().ok()?,
+            created: metadata.created().ok(),
             is_generation,
         })
     };
@@ -121,7 +123,9 @@ pub fn successor(path: &Path, current: &File) -> io::Result<Option<File>> {
     let own = neighbours.iter().position(|it| it.inode == inode(&current));
     let later =
         &neighbours[own.map_or_else(|| neighbours.partition_point(|it| it.modified <= modified), |own| own + 1)..];
-    match later.iter().find(|it| it.is_generation) {
+    // A late write makes a generation that has been read look new.
+    let is_older = |it: &Neighbour| it.created.zip(current.created().ok()).is_some_and(|(its, own)| its < own);
+    match later.iter().find(|it| it.is_generation && !is_older(it)) {
         Some(next) => open_to_read(&next.path).map(Some),
         None => Ok((newest.metadata()?.len() > 0).then_some(newest)),
     }

@@ -72,13 +72,13 @@ impl Sink {
         Ok(file)
     }
 
-    /// The names in the header of a CSV file. An empty file is given those of the first rows and of the plan.
-    fn header(&self, mut file: &File, parcels: &[Parcel<'_>], context: &Context) -> Outcome<Vec<Name>> {
+    /// The header of a CSV file. An empty file is given the names of the first rows and of the plan, if there are any.
+    fn header(&self, mut file: &File, parcels: &[Parcel<'_>], context: &Context) -> Outcome<Option<Heading>> {
+        let find = |start: &[u8]| Heading::find(start, self.format, &Wanted::all(), true);
         if file.metadata()?.len() > 0 {
             let start = read_at(file, 0, LONGEST_HEADER)?;
-            let line = start.split_inclusive(|&byte| byte == b'\n').next().filter(|line| line.ends_with(b"\n"));
-            let heading = line.and_then(|line| Heading::find(line, self.format, &Wanted::all(), true));
-            return Ok(heading.ok_or("its first line is not a header")?.names);
+            let mut heads = memchr::memchr_iter(b'\n', &start).take(2).map(|end| &start[..=end]);
+            return Ok(Some(heads.find_map(find).ok_or("its first line is not a header")?));
         }
         let mut names = Vec::new();
         for parcel in parcels {
@@ -93,11 +93,11 @@ impl Sink {
             file.write_all(&line).inspect_err(|_| _ = file.set_len(0))?;
             file.sync_data()?;
         }
-        Ok(names)
+        Ok(find(&line))
     }
 
     /// Appends the line for a row, or says why there can be none.
-    fn encode(&self, row: &Message, header: &[Name], bytes: &mut Vec<u8>) -> Outcome<Option<String>> {
+    fn encode(&self, row: &Message, header: Option<&Heading>, bytes: &mut Vec<u8>) -> Outcome<Option<String>> {
         match (&self.labeller, self.format) {
             (Some(labeller), _) => labeller.write(row, bytes),
             (_, Format::JsonLines) => [&row.event[..], b"\n"].iter().for_each(|part| bytes.extend_from_slice(part)),
@@ -105,28 +105,30 @@ impl Sink {
                 [(_, only)] if !only.to_string().contains('\n') => writeln!(bytes, "{only}")?,
                 _ => return Ok(Some("a file of lines takes events of one field, with no line end".into())),
             },
-            (_, format) => {
+            _ => {
+                let Some(header) = header else {
+                    return Ok(Some("the event has no fields to make a header of".into()));
+                };
                 let fields = fields(row)?;
-                if let Some((name, _)) = fields.iter().find(|(name, value)| !value.is_null() && !header.contains(name))
+                if let Some((name, _)) =
+                    fields.iter().find(|(name, value)| !value.is_null() && !header.names.contains(name))
                 {
                     return Ok(Some(format!(
                         "the file's header lacks `{name}`; select the fields, or write JSON Lines"
                     )));
-                } else if header.is_empty() {
-                    return Ok(Some("the event has no fields to make a header of".into()));
                 }
                 let cell = |name| fields.iter().find(|(own, _)| own == name).map_or(Cell::Null, |(_, it)| it.cell());
-                csv_row(format, header.iter().map(cell), bytes);
+                header.write_row(header.names.iter().map(cell), bytes);
             }
         }
         Ok(None)
     }
 
     fn lines<'a>(&self, file: &File, parcels: &[Parcel<'a>], context: &Context) -> Outcome<Lines<'a>> {
-        let header = if self.format.is_csv() { self.header(file, parcels, context)? } else { Vec::new() };
+        let header = if self.format.is_csv() { self.header(file, parcels, context)? } else { None };
         let mut lines = Lines::default();
         for row in parcels.iter().map(Parcel::first) {
-            lines.refused.extend(self.encode(row, &header, &mut lines.bytes)?.map(|cause| (row, cause)));
+            lines.refused.extend(self.encode(row, header.as_ref(), &mut lines.bytes)?.map(|cause| (row, cause)));
             lines.ends.push(lines.bytes.len());
         }
         Ok(lines)

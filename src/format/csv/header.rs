@@ -4,7 +4,7 @@ use std::io;
 
 use hashbrown::HashSet;
 use weir_operators::clause::same_letters;
-use weir_operators::data::Name;
+use weir_operators::data::{Cell, Name};
 
 use super::Dialect;
 use super::scan::{End, record, whole_records};
@@ -183,7 +183,7 @@ pub struct Heading {
     pub bytes: Vec<u8>,
     /// The names of the columns.
     pub names: Vec<Name>,
-    separator: u8,
+    dialect: Dialect,
 }
 
 impl Heading {
@@ -192,12 +192,17 @@ impl Heading {
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let Candidate { dialect, cells, end } = find(text, format, wanted, ended)?;
         let bytes = bytes[..bytes.len() - text.len() + end].to_vec();
-        Some(Heading { bytes, names: distinct_names(cells), separator: dialect.separator })
+        Some(Heading { bytes, names: distinct_names(cells), dialect })
     }
 
     /// How many of `bytes`, which start with a record, are whole records.
     pub fn whole_records(&self, bytes: &[u8], ended: bool) -> usize {
-        whole_records(bytes, self.separator, ended)
+        whole_records(bytes, self.dialect.separator, ended)
+    }
+
+    /// Appends a row as the file has its own.
+    pub fn write_row<'a>(&self, cells: impl Iterator<Item = Cell<'a>>, out: &mut Vec<u8>) {
+        self.dialect.write_row(cells, out);
     }
 }
 

@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weir_operators::data::Name;
+use weir_operators::data::{Name, Value};
 
 pub use errand::{Errand, Requests};
 pub(super) use helper::help;
@@ -65,7 +65,7 @@ pub(super) enum Order {
     /// Play the record that starts at the position `first`.
     Play { first: u64, time: i64, content: Content },
     /// Run SQL that is not journaled.
-    Query { session: Name, text: String, parameters: Vec<Option<Name>> },
+    Query { session: Name, text: String, parameters: Vec<Value> },
     /// Make a call that is no input.
     Repeat(Call),
 }

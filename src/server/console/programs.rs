@@ -88,7 +88,7 @@ fn program(server: &Server, sent: &Sent) -> Result<String, Refusal> {
 /// Runs a text that has only finite queries, and leaves any other alone.
 fn run_queries(host: &mut Host, text: &str) -> Result<Option<Vec<Reply>>, Refusal> {
     if !sql::statements(text)
-        .all(|statement| host.sql.describe(SESSION, statement).is_ok_and(|it| !it.changes && !it.endless))
+        .all(|statement| host.sql.describe(SESSION, statement, &[]).is_ok_and(|it| !it.changes && !it.endless))
     {
         return Ok(None);
     }

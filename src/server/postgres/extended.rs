@@ -8,11 +8,11 @@ use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{Bind, BindComplete, CloseComplete, Execute, Parse, ParseComplete};
 use pgwire::messages::response::{EmptyQueryResponse, TransactionStatus};
 use regex::Regex;
-use weir_operators::data::Name;
+use weir_operators::data::Value;
 
 use super::results::{Formats, Results};
 use super::session::Session;
-use super::values::{TEXT, parameter};
+use super::values::{TEXT, parameter, stand_in};
 use super::wire::{Fault, Wire};
 use crate::sql::{Description, Reply};
 
@@ -44,7 +44,7 @@ struct Statement {
 
 struct Portal {
     statement: Arc<Statement>,
-    parameters: Vec<Option<Name>>,
+    parameters: Vec<Value>,
     formats: Formats,
     results: Option<Results>,
 }
@@ -85,7 +85,7 @@ impl Prepared {
         wire: &mut Wire,
         session: &mut Session,
         text: &str,
-        parameters: Vec<Option<Name>>,
+        parameters: Vec<Value>,
     ) -> Result<Results, Fault> {
         let own = OWN.captures(text);
         let done = |tag: &str| Ok(Results::new(Reply { tag: tag.into(), ..Reply::default() }, None));
@@ -98,7 +98,7 @@ impl Prepared {
             }
             Some((None, None)) => return done("SET"),
         };
-        if own.is_some() && session.describe(query).await?.columns.is_empty() {
+        if own.is_some() && session.describe(query, &parameters).await?.columns.is_empty() {
             return Err(Fault::error("42601", "COPY needs a query"));
         }
         let (reply, follower) = session.run(query, parameters).await?;
@@ -121,7 +121,7 @@ impl Prepared {
         let formats = Formats(bind.parameter_format_codes);
         let decode = |(index, bytes): (usize, &Option<bytes::Bytes>)| {
             let oid = statement.types.get(index).copied().filter(|&oid| oid != 0).unwrap_or(TEXT);
-            bytes.as_ref().map(|bytes| parameter(oid, formats.is_binary(index), bytes)).transpose()
+            bytes.as_ref().map_or(Ok(Value::Null), |bytes| parameter(oid, formats.is_binary(index), bytes))
         };
         let parameters = bind.parameters.iter().enumerate().map(decode).collect::<Result<_, _>>()?;
         insert(
@@ -141,7 +141,9 @@ impl Prepared {
                 .ok_or_else(|| no_portal(name))?,
         };
         let description = match statement.text.as_ref().filter(|text| !OWN.is_match(text)) {
-            Some(text) => session.describe(text).await?,
+            Some(text) => {
+                session.describe(text, &Vec::from_iter(statement.types.iter().copied().map(stand_in))).await?
+            }
             None => Description::default(),
         };
         if target == STATEMENT {

@@ -75,7 +75,10 @@ async fn answer(wire: &mut Wire, session: &mut Session) -> Result<(), Fault> {
         skipping = outcome.is_err() && !completes;
         match outcome {
             Err(fault) if fault.is_fatal() => return Err(fault),
-            Err(fault) => wire.report(&fault).await?,
+            Err(fault) => {
+                session.fail();
+                wire.report(&fault).await?;
+            }
             Ok(()) => {}
         }
         if completes {

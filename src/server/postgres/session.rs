@@ -85,19 +85,27 @@ impl Session {
         }
     }
 
-    pub async fn describe(&self, text: &str) -> Result<Description, Refusal> {
-        let (name, text) = (self.name.clone(), text.to_owned());
-        Ok(self.server.inspect(move |host| host.sql.describe(&name, &text)).await??)
+    /// Notes an error, which fails the open transaction even if no statement got as far as the journal.
+    pub fn fail(&mut self) {
+        self.transaction = self.transaction.and(Some(true));
+    }
+
+    pub async fn describe(&self, text: &str, parameters: &[Value]) -> Result<Description, Refusal> {
+        let (name, text, parameters) = (self.name.clone(), text.to_owned(), parameters.to_vec());
+        Ok(self.server.inspect(move |host| host.sql.describe(&name, &text, &parameters)).await??)
     }
 
     /// Runs one statement. A streaming query comes with the way to its rows.
-    pub async fn run(&mut self, text: &str, parameters: Vec<Option<Name>>) -> Result<(Reply, Option<Follower>), Fault> {
+    pub async fn run(&mut self, text: &str, parameters: Vec<Value>) -> Result<(Reply, Option<Follower>), Fault> {
         self.stop_streaming().await?;
         self.used = true;
         self.cancelled.mark_unchanged();
         self.workers.mark_unchanged();
+        let word = text.trim_start().split(|letter: char| !letter.is_ascii_alphabetic()).next().unwrap_or_default();
+        let commits = ["COMMIT", "END"].iter().any(|end| word.eq_ignore_ascii_case(end));
+        let text = if commits && self.transaction == Some(true) { "ROLLBACK" } else { text };
         // Inside a transaction even a query counts, since one that is refused fails it.
-        let (reply, position) = match self.transaction.is_some() || self.describe(text).await?.changes {
+        let (reply, position) = match self.transaction.is_some() || self.describe(text, &parameters).await?.changes {
             true => self.run_journaled(text, parameters).await?,
             false => self.run_query(text, parameters).await?,
         };
@@ -107,15 +115,15 @@ impl Session {
     }
 
     /// The reply to a statement that changes nothing that lasts, and the position as of which it ran.
-    async fn run_query(&self, text: &str, parameters: Vec<Option<Name>>) -> Result<(Reply, u64), Refusal> {
+    async fn run_query(&self, text: &str, parameters: Vec<Value>) -> Result<(Reply, u64), Refusal> {
         let (name, text, server) = (self.name.clone(), text.to_owned(), self.server.clone());
         let (reply, position) =
             self.server.ask(move |sequencer| (sequencer.query(&name, &text, &parameters), server.durable())).await?;
         Ok((reply.transpose()?.unwrap_or_default(), position))
     }
 
-    async fn run_journaled(&mut self, text: &str, parameters: Vec<Option<Name>>) -> Result<(Reply, u64), Fault> {
-        let parameters = (!parameters.is_empty()).then(|| parameters.into_iter().map(Value::from).collect::<Vec<_>>());
+    async fn run_journaled(&mut self, text: &str, parameters: Vec<Value>) -> Result<(Reply, u64), Fault> {
+        let parameters = (!parameters.is_empty()).then_some(parameters);
         let line = Item::line([
             ("sql", text.into()),
             ("session", self.name.clone().into()),
@@ -123,7 +131,8 @@ impl Session {
         ]);
         let mut receipt = self.server.submit(Submission::new(self.author.clone(), line)).await?;
         let name = self.name.clone();
-        self.transaction = self.server.inspect(move |host| host.sql.transaction(&name)).await?;
+        let open = self.server.inspect(move |host| host.sql.transaction(&name)).await?;
+        self.transaction = open.map(|failed| failed || self.transaction == Some(true));
         Ok((receipt.replies.pop().transpose()?.unwrap_or_default(), receipt.place.position))
     }
 

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use jiff::civil::{Date, DateTime, Time, date};
-use weir_operators::data::{Name, Value};
+use weir_operators::data::Value;
 
 use super::wire::Fault;
 use crate::sql::Type;
@@ -77,8 +77,13 @@ pub(super) fn binary(ty: Type, value: &Value) -> Result<Vec<u8>, Fault> {
     bytes.ok_or_else(|| Fault::error("0A000", format!("`{value}` cannot be sent as a binary {ty}; ask for text")))
 }
 
-/// A parameter as the text that SQL reads it from.
-pub(super) fn parameter(oid: u32, is_binary: bool, bytes: &[u8]) -> Result<Name, Fault> {
+/// What stands for a parameter of a type before it has a value.
+pub(super) fn stand_in(oid: u32) -> Value {
+    matches!(oid, INT2 | INT4 | INT8).then_some(1).into()
+}
+
+/// A parameter as an integer if it is declared as one, and otherwise as the text that SQL reads it from.
+pub(super) fn parameter(oid: u32, is_binary: bool, bytes: &[u8]) -> Result<Value, Fault> {
     let integer = || match *bytes {
         [a, b] => Some(i16::from_be_bytes([a, b]).into()),
         [a, b, c, d] => Some(i32::from_be_bytes([a, b, c, d]).into()),
@@ -100,7 +105,10 @@ pub(super) fn parameter(oid: u32, is_binary: bool, bytes: &[u8]) -> Result<Name,
         (TIMESTAMP | TIMESTAMPTZ, _) => after(integer()).map(|time| format!("{} {}", time.date(), time.time())),
         _ => None,
     };
-    text.map(Name::from).ok_or_else(|| {
-        Fault::error("22P03", format!("a parameter of type {oid} cannot be read; send it as UTF-8 text"))
+    let typed = |text: String| {
+        if stand_in(oid).is_null() { Some(text.into()) } else { text.trim().parse().ok().map(Value::Int) }
+    };
+    text.and_then(typed).ok_or_else(|| {
+        Fault::error("22P03", format!("a parameter whose type has the OID {oid} cannot be read; send it as a string"))
     })
 }

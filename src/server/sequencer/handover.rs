@@ -5,7 +5,7 @@
 //! passes over the rows that it has already.
 
 use bytes::Bytes;
-use weir_operators::data::Name;
+use weir_operators::data::{Name, Value};
 use weir_operators::dataflow::{Failed, Settings};
 
 use super::Sequencer;
@@ -66,7 +66,7 @@ impl Sequencer {
     }
 
     /// Runs SQL that is not journaled. A streaming query changes the graph, so the helpers run it too.
-    pub fn query(&mut self, session: &Name, text: &str, parameters: &[Option<Name>]) -> Option<Result<Reply, Error>> {
+    pub fn query(&mut self, session: &Name, text: &str, parameters: &[Value]) -> Option<Result<Reply, Error>> {
         if let Some(team) = &self.team {
             let order = Order::Query { session: session.clone(), text: text.into(), parameters: parameters.into() };
             team.order(&self.host.runtime, order);

@@ -2,9 +2,11 @@
 //!
 //! Only a string literal or a bare variable changes its family without a cast: it takes the type that its place needs.
 
+use weir_operators::data::Value;
 use weir_operators::expr::Expr;
 
 use super::{Binding, Demand};
+use crate::sql::build::literal;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::ColumnDef;
 use crate::sql::relation::Typed;
@@ -15,11 +17,25 @@ impl Typed {
     pub(super) fn is_open(&self) -> bool {
         self.ty == Type::TEXT && matches!(self.expr, Expr::Literal(_) | Expr::Variable(..))
     }
+
+    /// Whether it is a parameter that was given as an integer. That is open too, but as a number it stays an integer.
+    pub(super) fn is_open_integer(&self) -> bool {
+        self.ty == Type::TEXT && matches!(self.expr, Expr::Literal(Value::Int(_)))
+    }
+
+    /// Itself, with the digits of an [open integer](Typed::is_open_integer) as text.
+    fn spelt(self) -> Typed {
+        match &self.expr {
+            Expr::Literal(int) if self.is_open_integer() => Typed::new(literal(int.to_string()), self.ty),
+            _ => self,
+        }
+    }
 }
 
 impl Binding<'_> {
     /// `CAST(value AS ty)`.
     pub(super) fn cast(&mut self, value: Typed, ty: Type) -> Outcome<Typed> {
+        let value = value.spelt();
         if let Some(variable) = (!ty.is_text()).then(|| self.reread(&value, ty)).flatten() {
             return Ok(variable);
         }
@@ -32,6 +48,10 @@ impl Binding<'_> {
 
     /// A value as one of the family of `wanted`, whose own type it keeps if it has one.
     pub fn coerce(&mut self, value: Typed, wanted: Type) -> Outcome<Typed> {
+        if value.is_open_integer() && wanted.is_number() {
+            return Ok(Typed { ty: Type::BigInt, ..value });
+        }
+        let value = value.spelt();
         if value.is_open() && !wanted.is_text() && !matches!(wanted, Type::Null | Type::Any) {
             if let Some(variable) = self.reread(&value, wanted) {
                 return Ok(variable);
@@ -67,6 +87,7 @@ impl Binding<'_> {
 
     /// A value of the family of `ty` in exactly that type.
     pub(super) fn convert(&mut self, value: Typed, ty: Type) -> Outcome<Typed> {
+        let value = value.spelt();
         let is_widening = ty == Type::BigInt && value.ty.scale() == Some(0);
         if is_widening || ty == Type::Timestamp && value.ty.is_instant() {
             return Ok(Typed { ty, ..value });
@@ -98,6 +119,11 @@ impl Binding<'_> {
         }
         let ty = match ty {
             _ if !values.iter().any(Typed::is_open) => ty,
+            _ if values.iter().all(|value| !value.is_open() || value.is_open_integer())
+                && let Some(whole) = ty.common(Type::BigInt) =>
+            {
+                whole
+            }
             Type::Null | Type::Char(_) | Type::Varchar(_) => Type::TEXT,
             _ if ty.is_number() => Type::Double,
             _ => ty,

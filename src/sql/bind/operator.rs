@@ -60,6 +60,8 @@ impl Binding<'_> {
             _ if other.is_number() => Type::Double,
             _ => other,
         };
+        let left =
+            if left.is_open_integer() && right.is_open_integer() { self.coerce(left, Type::BigInt)? } else { left };
         let left = if left.is_open() { self.coerce(left, wanted(right.ty))? } else { left };
         let right = if right.is_open() { self.coerce(right, wanted(left.ty))? } else { right };
         if left.ty.common(right.ty).is_none() {

@@ -13,6 +13,7 @@ use super::Binding;
 use crate::sql::build::literal;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::relation::Typed;
+use crate::sql::syntax::as_option;
 use crate::sql::types::Type;
 
 /// The end of the name of the variable that holds the time at which a pump was started.
@@ -26,7 +27,7 @@ pub enum Variables<'d> {
         /// The session's variables.
         values: &'d BTreeMap<Name, Name>,
         /// The values of `$1`, `$2` and so on.
-        parameters: &'d [Option<Name>],
+        parameters: &'d [Value],
         /// The time on the clock.
         now: i64,
     },
@@ -60,7 +61,10 @@ impl Binding<'_> {
             (Variables::Session { values, .. }, Some(name), _) => literal(values.get(name).cloned()),
             (Variables::Session { parameters, .. }, _, Some(number)) => {
                 let missing = || Mistake::new(format!("there is no parameter {written}")).hint("a variable is $(name)");
-                literal(parameters.get(number).ok_or_else(missing)?.clone())
+                match parameters.get(number).ok_or_else(missing)? {
+                    int @ Value::Int(_) => literal(int.clone()),
+                    other => literal(as_option(other)),
+                }
             }
         };
         Ok(Typed::new(expr, Type::TEXT))

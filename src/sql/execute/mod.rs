@@ -14,7 +14,7 @@ mod rows;
 mod stream;
 
 use weir_operators::control::Setting;
-use weir_operators::data::{Batch, Name};
+use weir_operators::data::{Batch, Name, Value};
 use weir_operators::dataflow::Failed;
 
 use super::Database;
@@ -49,8 +49,8 @@ struct News {
     restructured: bool,
     /// The variables that nothing reads any more.
     forgotten: Vec<Name>,
-    /// The queries that lose their state.
-    emptied: Vec<Name>,
+    /// The queries that lose state, each with its kind.
+    emptied: Vec<(Name, String)>,
     /// Settings for one position each.
     changes: Vec<(When, Vec<Setting>)>,
 }
@@ -63,7 +63,7 @@ struct Run<'r> {
     inlet: Option<Inlet<'r>>,
     name: Name,
     session: Session,
-    parameters: &'r [Option<Name>],
+    parameters: &'r [Value],
     news: News,
     warnings: Vec<Mistake>,
     /// Whether statements that read or write rows are only checked; and whether one has been met.
@@ -82,7 +82,7 @@ impl Database {
         inlet: Inlet<'_>,
         session: &str,
         text: &str,
-        parameters: &[Option<Name>],
+        parameters: &[Value],
     ) -> Vec<Result<Reply, Error>> {
         self.execute_in(runtime, Some(inlet), session, (STATEMENT, text), parameters)
     }
@@ -93,7 +93,7 @@ impl Database {
         inlet: Option<Inlet<'_>>,
         session: &str,
         (file, text): (&str, &str),
-        parameters: &[Option<Name>],
+        parameters: &[Value],
     ) -> Vec<Result<Reply, Error>> {
         let (mut run, mut outcomes, mut warned) = (Run::new(self, runtime, session, parameters), Vec::new(), 0);
         (run.in_script, run.inlet) = (file != STATEMENT, inlet.map(|inlet| inlet as Inlet<'_>));
@@ -152,19 +152,21 @@ impl Database {
         Ok(warnings)
     }
 
-    /// Says what one statement would give in a session, without running it.
-    pub fn describe(&self, session: &str, text: &str) -> Result<Description, Error> {
+    /// Says what one statement would give in a session, without running it. Of `parameters`, only the types count.
+    pub fn describe(&self, session: &str, text: &str, parameters: &[Value]) -> Result<Description, Error> {
         let Some(statement) = syntax::statements(text).next() else { return Ok(Description::default()) };
         let (session, count) = (self.sessions.get(session).cloned().unwrap_or_default(), statement.parameters());
         let mut cursor = syntax::Cursor::new(statement);
         if cursor.is("SUBSCRIBE")
             && let Ok(Statement::Subscribe(view)) = syntax::parse(statement, &[])
         {
-            return self.describe(SHARED_SESSION, &view.within(&session.schema()).subscription());
+            return self.describe(SHARED_SESSION, &view.within(&session.schema()).subscription(), &[]);
         } else if !cursor.is_at_query() {
             return Ok(Description { parameters: count, changes: true, ..Description::default() });
         }
-        let variables = Variables::Session { values: &session.variables, parameters: &vec![None; count], now: 0 };
+        let stand_in = |index| if let Some(Value::Int(_)) = parameters.get(index) { 1.into() } else { Value::Null };
+        let parameters: Vec<_> = (0..count).map(stand_in).collect();
+        let variables = Variables::Session { values: &session.variables, parameters: &parameters, now: 0 };
         let relation = Binding::new(self, variables).query(cursor.rest(), &session.schema(), true);
         let relation = relation.map_err(|mistake| mistake.into_error(STATEMENT, text))?;
         let (columns, endless) = (ResultColumn::of(&relation.columns), relation.timing.is_some());
@@ -193,12 +195,7 @@ impl Database {
 }
 
 impl<'r> Run<'r> {
-    fn new(
-        database: &'r mut Database,
-        runtime: &'r mut Runtime,
-        name: &str,
-        parameters: &'r [Option<Name>],
-    ) -> Run<'r> {
+    fn new(database: &'r mut Database, runtime: &'r mut Runtime, name: &str, parameters: &'r [Value]) -> Run<'r> {
         let session = database.sessions.remove(name).unwrap_or_default();
         database.history.assignments.clear();
         let (news, warnings) = Default::default();

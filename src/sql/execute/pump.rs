@@ -3,12 +3,12 @@
 use weir_operators::data::Name;
 
 use super::Run;
-use crate::sql::continuity::can_go_on;
+use crate::sql::continuity::unfit_kinds;
 use crate::sql::mistake::{Mistake, Outcome};
 use crate::sql::objects::{ObjectName, OptionList};
 use crate::sql::pumps::Pump;
 use crate::sql::session::Reply;
-use crate::sql::syntax::{Alteration, Conflict, Creation, Kind, Text};
+use crate::sql::syntax::{Alteration, Conflict, Creation, Kind, Text, as_option};
 use crate::sql::template::{Compiled, Template};
 
 impl Run<'_> {
@@ -62,7 +62,7 @@ impl Run<'_> {
             .parameters
             .iter()
             .zip(1..)
-            .filter_map(|(value, number): (_, u32)| Some((number.to_string().into(), value.clone()?)));
+            .filter_map(|(value, number): (_, u32)| Some((number.to_string().into(), as_option(value)?)));
         let options: OptionList = self.session.variables.clone().into_iter().chain(parameters).collect();
         let reply = Reply {
             columns: compiled.columns.clone(),
@@ -167,13 +167,12 @@ impl Run<'_> {
             }
             own_times
                 .extend(compiled.target.iter().filter(|(_, own_time)| *own_time).map(|(target, _)| target.clone()));
-            if pumps.kind(number) != Kind::Materialized
-                && !can_go_on(&pumps.compiled(number).query.flow, &compiled.query.flow)
-            {
-                self.news.emptied.push(compiled.query.id.clone());
+            let unfit = unfit_kinds(&pumps.compiled(number).query.flow, &compiled.query.flow);
+            if pumps.kind(number) != Kind::Materialized && !unfit.is_empty() {
+                self.news.emptied.extend(unfit.into_iter().map(|kind| (compiled.query.id.clone(), kind)));
                 let running = pumps.members(number).map(|member| &pumps.all[&member]).find(|it| it.started.is_some());
                 if let Some(pump) = running {
-                    let warning = Mistake::warning(format!("the pump {} starts again with empty windows", pump.name));
+                    let warning = Mistake::warning(format!("the pump {} starts a window or a join afresh", pump.name));
                     self.warn(warning.hint(format!("what it has kept does not fit the new {object}")));
                 }
             }

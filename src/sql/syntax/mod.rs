@@ -10,6 +10,7 @@ pub mod query;
 mod statement;
 
 pub use cursor::{Cursor, Text, statements};
+pub use parser::as_option;
 pub use parser::parse;
 pub use statement::*;
 

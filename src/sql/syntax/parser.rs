@@ -1,6 +1,6 @@
 //! The grammar of statements.
 
-use weir_operators::data::Name;
+use weir_operators::data::{Name, Value};
 use weir_operators::expr::function::time::parse_instant;
 
 use super::*;
@@ -26,7 +26,7 @@ const VERBS: [&str; 14] = [
 ];
 
 /// Reads one statement, in which `$1`, `$2` and so on stand for `parameters`.
-pub fn parse<'a>(text: Text<'a>, parameters: &[Option<Name>]) -> Outcome<Statement<'a>> {
+pub fn parse<'a>(text: Text<'a>, parameters: &[Value]) -> Outcome<Statement<'a>> {
     let mut parser = Parser { cursor: Cursor::new(text), parameters };
     let statement = parser.statement()?;
     match parser.cursor.is_at_end() {
@@ -37,7 +37,7 @@ pub fn parse<'a>(text: Text<'a>, parameters: &[Option<Name>]) -> Outcome<Stateme
 
 struct Parser<'a, 'p> {
     cursor: Cursor<'a>,
-    parameters: &'p [Option<Name>],
+    parameters: &'p [Value],
 }
 
 impl<'a> Parser<'a, '_> {
@@ -244,7 +244,7 @@ fn string(cursor: &mut Cursor<'_>) -> Outcome<Name> {
     cursor.string().ok_or_else(|| cursor.expected("a string in single quotes"))
 }
 
-fn option(cursor: &mut Cursor<'_>, parameters: &[Option<Name>]) -> Outcome<Assignment> {
+fn option(cursor: &mut Cursor<'_>, parameters: &[Value]) -> Outcome<Assignment> {
     assignment(cursor, parameters, |cursor| match cursor.is("=") {
         true => Err(cursor.expected("a value").hint("an option is a name and a string, without `=`")),
         false => Ok(()),
@@ -253,7 +253,7 @@ fn option(cursor: &mut Cursor<'_>, parameters: &[Option<Name>]) -> Outcome<Assig
 
 fn assignment(
     cursor: &mut Cursor<'_>,
-    parameters: &[Option<Name>],
+    parameters: &[Value],
     separator: fn(&mut Cursor<'_>) -> Outcome<()>,
 ) -> Outcome<Assignment> {
     let (first, mut name) = (cursor.span(), cursor.name()?);
@@ -264,8 +264,13 @@ fn assignment(
     Ok(Assignment { name, value: value(cursor, parameters)?, span: Some(cursor.since(&first)) })
 }
 
+/// A parameter as the value of an option.
+pub fn as_option(parameter: &Value) -> Option<Name> {
+    (!parameter.is_null()).then(|| parameter.to_string().into())
+}
+
 /// A value as text. A number or a boolean needs no quotes.
-fn value(cursor: &mut Cursor<'_>, parameters: &[Option<Name>]) -> Outcome<Option<Name>> {
+fn value(cursor: &mut Cursor<'_>, parameters: &[Value]) -> Outcome<Option<Name>> {
     if let Some(string) = cursor.string() {
         return Ok(Some(string));
     }
@@ -275,7 +280,7 @@ fn value(cursor: &mut Cursor<'_>, parameters: &[Option<Name>]) -> Outcome<Option
     }
     if cursor.eat("$") {
         let index = cursor.number().and_then(|number| number.parse::<usize>().ok()?.checked_sub(1));
-        return index.and_then(|index| parameters.get(index).cloned()).ok_or(wrong);
+        return index.and_then(|index| parameters.get(index).map(as_option)).ok_or(wrong);
     }
     let sign = if cursor.eat("-") { "-" } else { "" };
     cursor.number().map(|number| Some([sign, number].into_iter().collect())).ok_or(wrong)

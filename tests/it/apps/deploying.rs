@@ -276,12 +276,3 @@ fn a_window_without_events_needs_no_force() {
     let lines = [window("count()"), json!({"time": 5}), window("sum(id)"), event("In", 1), window("count()")];
     assert_rejects(&play(&lines), &["(1 key)"]);
 }
-
-#[test]
-fn a_checkpoint_whose_state_no_clause_takes_is_refused() {
-    let mut system = System::start(1, &[]);
-    system.feed(&log(&[app("from In block.sum(id) as id insert into Out;"), event("In", 1)]), 1);
-    let checkpoint = system.host.runtime.checkpoint().unwrap().wait().unwrap();
-    let refusal = System::start(1, &[]).host.runtime.restore(Default::default(), checkpoint).unwrap_err();
-    assert!(refusal.0.contains("no clause") && refusal.0.contains("block.sum"), "{refusal}");
-}

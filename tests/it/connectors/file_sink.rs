@@ -71,3 +71,14 @@ fn two_sinks_share_a_text_file_and_each_row_has_its_own_id() {
     let ids: std::collections::HashSet<_> = lines.iter().map(|line| line["event"]["id"].as_str().unwrap()).collect();
     assert_eq!((ids.len(), lines.iter().filter(|line| line["stream"] == "Out").count()), (4, 2));
 }
+
+#[test]
+fn rows_are_added_with_the_separator_that_the_file_has() {
+    for header in ["a;b\n", "sep=;\na;b\n"] {
+        let site = site(&relay("", "@sink(type='file', path='out.csv')"));
+        site.write("out.csv", header);
+        let server = start(&site, 0);
+        server.send("In", json!({"a": "x;y", "b": 4}));
+        assert_eq!(await_lines(&site, "out.csv", header.lines().count() + 1), format!("{header}\"x;y\";4\n"));
+    }
+}

@@ -118,3 +118,34 @@ fn a_foreign_stream_is_read_only_while_a_pump_is_started() {
     sql(&server, "ALTER PUMP p START");
     assert_eq!(await_lines(&site, "out.csv", 3), "N,CODE\n2,01\n4,02\n");
 }
+
+#[test]
+fn a_late_write_does_not_make_a_generation_be_read_again() {
+    let site = site(&relay(FOLLOWED, ""));
+    site.write("in.log", &numbered_lines(0..1));
+    let server = start(&site, 0);
+    await_events(&server, "Out", 1);
+    rename(&site, "in.log", "in.log.2");
+    site.write("in.log", &numbered_lines(1..2));
+    await_events(&server, "Out", 2);
+    written_in(&site, "in.log.2", 5);
+    rename(&site, "in.log", "in.log.1");
+    site.write("in.log", &numbered_lines(2..3));
+    assert_eq!(await_events(&server, "Out", 3), numbered(0..3));
+}
+
+#[test]
+fn a_followed_table_is_read_at_once_or_says_why_not() {
+    let site = site(&relay("@source(type='file', path='in.csv')", ""));
+    let server = start(&site, 0);
+    for (bytes, cause) in [(&b"\xff\xfen\0\n\0"[..], "UTF-16"), (b"n\r1\r", "CR alone")] {
+        std::fs::write(site.path("in.csv"), bytes).unwrap();
+        await_state(&server, "app", cause);
+    }
+    site.write("in.csv", "name\nann\n");
+    assert_eq!(await_events(&server, "Out", 1), json!([{"name": "ann"}]));
+    std::fs::copy(site.path("in.csv"), site.path("in.csv.1")).unwrap();
+    site.write("in.csv", "bob\neve\n");
+    await_state(&server, "app", "needs its header");
+    assert_eq!(server.events("Out").len(), 1);
+}

@@ -146,6 +146,20 @@ fn parameters_stay_values_and_the_token_is_the_password() {
 }
 
 #[test]
+fn an_error_before_a_statement_runs_fails_its_transaction_too() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    let mut sql = Sql::connect(&server, "").unwrap();
+    sql.query("CREATE STREAM a (x INT); CREATE STREAM b (x INT);
+        CREATE PUMP p OPTIONS (m '1') AS INSERT INTO b SELECT STREAM x FROM a WHERE x > $(m); BEGIN; ALTER PUMP p SET m = '2'");
+    sql.send(&Parse::new(None, "VALUES ($1)".into(), vec![23]));
+    sql.send(&Bind::new(None, None, Vec::new(), vec![Some("no number".into())], Vec::new()));
+    sql.send(&Sync::new());
+    assert_eq!(sql.rest(), ["22P03"]);
+    assert_eq!(sql.query(r#"COMMIT; SELECT "value" FROM SYS_BOOT.MGMT.PUMP_OPTIONS"#), ["1"]);
+}
+
+#[test]
 #[ignore = "needs psql, and psycopg for the Python in WEIR_TEST_PYTHON"]
 fn psql_runs_a_script_and_psycopg_streams() {
     let site = Site::new();

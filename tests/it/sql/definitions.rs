@@ -33,14 +33,15 @@ fn a_pump_keeps_its_state_through_a_new_view_only_if_that_fits() {
     for (old, new, expected) in [
         (summing("x", ""), summing("x", "WHERE k = 'q'") + " HAVING SUM(x) > 5", &["511"][..]),
         (summing("x", ""), summing("x", "").replace("SUM(x)", "SUM(x) + 1000"), &["1511"]),
-        (summing("x * 2", ""), summing("t * 3", ""), &["12"]),
+        (summing("x", ""), summing("x", "WHERE x > $(least AS INT)"), &["511"]),
+        (summing("x", ""), summing("t", ""), &["4"]),
         (format!("{p} UNION ALL {q}"), q, &["1"]),
         (joining("x"), joining("x + 1"), &["501", "2"]),
         (joining("x"), joining("t"), &["4"]),
     ] {
         let script = format!(
             "CREATE STREAM out (n BIGINT); CREATE VIEW v (n) AS {old};
-             CREATE PUMP p STARTED AS INSERT INTO out SELECT STREAM n FROM v;"
+             CREATE PUMP p STARTED OPTIONS (least '0') AS INSERT INTO out SELECT STREAM n FROM v;"
         );
         let lines =
             format!("1 a p 10 | 2 a q 500 | 3 CREATE OR REPLACE VIEW v (n) AS {new} | 4 a q 1 | 5 b q 0 | 5000");

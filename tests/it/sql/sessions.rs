@@ -44,16 +44,33 @@ fn a_select_stream_runs_until_it_is_cancelled() {
 fn a_statement_is_described_without_running_and_takes_parameters() {
     let mut shell = Shell::new("CREATE TABLE tab (k VARCHAR, x INT)");
     let (insert, query) = ("INSERT INTO tab VALUES ($1, $2)", "SELECT k, x / 2.0 AS half FROM tab WHERE x > $1");
-    let [inserting, asking] = [insert, query].map(|text| shell.0.host.sql.describe("shell", text).unwrap());
+    let [inserting, asking] = [insert, query].map(|text| shell.0.host.sql.describe("shell", text, &[]).unwrap());
     assert_eq!(
         [(inserting.changes, inserting.parameters), (asking.changes, asking.parameters)],
         [(true, 2), (false, 1)]
     );
     assert_eq!(asking.columns.iter().map(|column| column.ty).collect::<Vec<_>>(), [Type::TEXT, Type::Double]);
     let mut run = |text, values: &[&str]| {
-        let parameters: Vec<_> = values.iter().map(|value| Some((*value).into())).collect();
+        let parameters: Vec<_> = values.iter().map(|value| (*value).into()).collect();
         shell.0.host.run_sql("shell", text, &parameters).remove(0).unwrap()
     };
     assert_eq!(run(insert, &["it's; --", "5"]).tag, "INSERT 0 1");
     assert_eq!(run(query, &["4"]).rows, [["it's; --".into(), 2.5.into()]]);
+}
+
+#[test]
+fn an_integer_parameter_stays_an_integer_and_still_fits_other_columns() {
+    let mut shell =
+        Shell::new("CREATE TABLE tab (k VARCHAR, x BIGINT); INSERT INTO tab VALUES ('a', 9007199254740993)");
+    let parameters = [10.into(), 9.into()];
+    let query =
+        "SELECT x + $1, x / $2, $1 > $2, GREATEST($1, $2), COALESCE($1, x), k = $1, k || $2 FROM tab WHERE k = 'a'";
+    let described = shell.0.host.sql.describe("shell", query, &parameters).unwrap();
+    let mut run = |text| shell.0.host.run_sql("shell", text, &parameters).remove(0).unwrap();
+    let reply = run(query);
+    let shown: Vec<_> = reply.rows[0].iter().map(ToString::to_string).collect();
+    assert_eq!(shown, ["9007199254741003", "1000799917193443", "true", "10", "10", "false", "a9"]);
+    assert!(reply.columns.iter().map(|it| it.ty).eq(described.columns.iter().map(|it| it.ty)));
+    run("INSERT INTO tab VALUES ($1, $2)");
+    assert_eq!(run("SELECT * FROM tab WHERE k = $1").rows, [["10".into(), 9.into()]]);
 }

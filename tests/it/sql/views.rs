@@ -49,7 +49,7 @@ fn a_pump_gets_the_net_changes_of_each_position() {
 #[test]
 fn a_subscription_starts_with_the_contents() {
     let mut shell = totals();
-    let described = shell.0.host.sql.describe("shell", "SUBSCRIBE v").unwrap();
+    let described = shell.0.host.sql.describe("shell", "SUBSCRIBE v", &[]).unwrap();
     let reply = shell.ok("SUBSCRIBE v");
     assert_eq!(reply.columns.iter().map(|column| &*column.name).collect::<Vec<_>>(), ["K", "N", "TOTAL", "DIFF"]);
     assert_eq!((described.columns, described.changes), (reply.columns, false));

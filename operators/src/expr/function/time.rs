@@ -163,7 +163,8 @@ fn iso(text: &str) -> Option<Timestamp> {
 /// The instant of parsed fields. `zone` counts only if they name neither an offset nor a zone.
 fn resolve(fields: &BrokenDownTime, zone: &TimeZone) -> Result<Timestamp, jiff::Error> {
     if let Some(time) = fields.timestamp() {
-        return time.checked_add(SignedDuration::from_nanos(fields.subsec_nanosecond().unwrap_or(0).into()));
+        let fraction = SignedDuration::from_nanos(fields.subsec_nanosecond().unwrap_or(0).into());
+        return time.checked_add(if time.signum() < 0 { -fraction } else { fraction });
     }
     let named = fields.iana_time_zone().map(TimeZone::get).transpose()?;
     fields.offset().map(Offset::to_time_zone).or(named).as_ref().unwrap_or(zone).to_timestamp(fields.to_datetime()?)
