@@ -7,14 +7,14 @@ use pgwire::messages::copy::{CopyData, CopyDone, CopyOutResponse};
 use pgwire::messages::data::{DataRow, FieldDescription, RowDescription};
 use pgwire::messages::extendedquery::PortalSuspended;
 use pgwire::messages::response::CommandComplete;
-use weir_operators::data::{Value, descend};
+use weir_operators::data::{Name, Value, descend};
 
 use super::session::Session;
 use super::values::{binary, oid, text};
 use super::wire::{Fault, Wire};
 use crate::format::parse_json;
 use crate::journal::Rows;
-use crate::server::Follower;
+use crate::server::{Follower, Outline};
 use crate::sql::{Reply, ResultColumn};
 
 /// The formats of parameters or columns: none for all text, one for all, or one for each.
@@ -48,6 +48,9 @@ pub(super) struct Results {
     columns: Vec<ResultColumn>,
     rows: VecDeque<Vec<Value>>,
     follower: Option<Follower>,
+    /// The stream that it follows, and whether the server's outline has been seen to have that.
+    stream: Name,
+    is_listed: bool,
     /// Whether a cancellation has ended the stream.
     cancelled: bool,
     sent: usize,
@@ -57,12 +60,14 @@ pub(super) struct Results {
 }
 
 impl Results {
-    pub fn new(Reply { tag, columns, rows, .. }: Reply, follower: Option<Follower>) -> Results {
+    pub fn new(Reply { tag, columns, rows, stream, .. }: Reply, follower: Option<Follower>) -> Results {
         Results {
             tag,
             columns,
             rows: rows.into(),
             follower,
+            stream: stream.unwrap_or_default(),
+            is_listed: false,
             cancelled: false,
             sent: 0,
             formats: Formats::default(),
@@ -106,6 +111,12 @@ impl Results {
     async fn wait_for_rows(&mut self, wire: &mut Wire, session: &mut Session) -> Result<(), Fault> {
         let Some(follower) = &mut self.follower else { return Ok(()) };
         wire.flush().await?;
+        let (mut outlines, has_stream) =
+            (session.server.outlines(), |it: &Outline| it.stream(None, &self.stream).is_ok());
+        let dropped = async {
+            self.is_listed = self.is_listed || outlines.wait_for(|it| has_stream(it)).await.is_ok();
+            outlines.wait_for(|it| !has_stream(it)).await.is_ok()
+        };
         let rows = tokio::select! {
             biased;
             _ = session.cancelled.changed() => {
@@ -119,6 +130,13 @@ impl Results {
             }
             fault = wire.closed() => return Err(fault),
             rows = follower.next() => Some(rows?.ok_or_else(|| Fault::fatal("57P01", "the server is stopping"))?),
+            true = dropped => match follower.next_until(session.server.settled().await?)? {
+                Some(last) => Some(last),
+                None => {
+                    self.follower = None;
+                    return Err(Fault::error("42P01", "the query has ended, since what it reads was dropped"));
+                }
+            },
         };
         if self.cancelled {
             self.follower = None;

@@ -129,6 +129,20 @@ fn a_streaming_query_runs_until_it_is_cancelled() {
 }
 
 #[test]
+fn a_streaming_query_ends_when_its_stream_is_dropped() {
+    let site = Site::new();
+    let server = site.serve(&[]);
+    let [mut sql, mut other] = [(); 2].map(|()| Sql::connect(&server, "").unwrap());
+    sql.query("CREATE STREAM r (n INT)");
+    sql.watch("SELECT STREAM n FROM r");
+    other.query("INSERT INTO r VALUES (1)");
+    assert_eq!(sql.next().unwrap(), "1");
+    other.query("INSERT INTO r VALUES (2); DROP STREAM r CASCADE");
+    assert_eq!(sql.rest(), ["2", "42P01"]);
+    assert_eq!(sql.query("VALUES 'again'"), ["again"]);
+}
+
+#[test]
 fn parameters_stay_values_and_the_token_is_the_password() {
     let site = Site::new();
     let mut command = site.command(WEIR);
