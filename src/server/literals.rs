@@ -2,6 +2,7 @@
 //!
 //! No rule can know every secret. These know one by the name that it is given, or by the service whose URL it is in.
 
+use std::cell::LazyCell;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -55,8 +56,8 @@ pub(super) fn in_sql(text: &str) -> Option<String> {
         let pattern = format!(r#"(?is)\b({keys})"?(?:{gap})*(?:(?:(?<equals>=)(?:{gap})*)?'(?<value>[^']*)|\$\d)"#);
         Regex::new(&pattern).expect("the pattern is valid")
     });
-    let has_options = || text.to_ascii_uppercase().contains("OPTIONS");
-    let options = OPTION.captures_iter(text).filter(|option| option.name("equals").is_none() || has_options());
+    let has_options = LazyCell::new(|| text.to_ascii_uppercase().contains("OPTIONS"));
+    let options = OPTION.captures_iter(text).filter(|option| option.name("equals").is_none() || *has_options);
     let mut options =
         options.map(|option| (option[1].to_ascii_uppercase(), option.name("value").map_or("", |it| it.as_str())));
     options.find_map(|(key, value)| match &*key {

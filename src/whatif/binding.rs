@@ -24,7 +24,8 @@ pub(super) struct Binding<'a> {
     unset: Vec<&'a Assignment>,
     /// The varied variables that do not exist yet.
     unbound: BTreeSet<&'a Name>,
-    /// The Wisdom variables that have had their values, with their full names. Those of an app that is removed wait again, but need not return.
+    /// The Wisdom variables that have had their values, with their full names. Those of an app that is removed wait
+    /// again, but need not return.
     declared: BTreeMap<&'a Name, Name>,
     /// Why the last of those had to wait.
     refusal: Diagnostics,
@@ -32,6 +33,11 @@ pub(super) struct Binding<'a> {
     overridden: Option<&'a Name>,
     /// Why the candidates cannot be instances, if that has come to light here.
     pub obstacle: Option<&'static str>,
+}
+
+/// The full name of a Wisdom variable, if just one answers to `name`.
+fn full_name(host: &Host, name: &str) -> Option<Name> {
+    host.runtime.catalog().find_variable(None, name).ok().map(|(app, it)| app.full_name(&it.name))
 }
 
 fn own_name(name: &str) -> &str {
@@ -61,15 +67,13 @@ impl<'a> Binding<'a> {
 
     /// Assigns the variables that have come to exist. With `--hold`, it holds them.
     pub fn bind(&mut self, host: &mut Host) -> Result<(), Error> {
-        let catalog = host.runtime.catalog();
-        let find = |name: &str| catalog.find_variable(None, name).ok().map(|(app, it)| app.full_name(&it.name));
         let gone: Vec<_> =
-            self.declared.iter().filter(|(_, full)| find(full).is_none()).map(|(name, _)| *name).collect();
+            self.declared.iter().filter(|(_, full)| full_name(host, full).is_none()).map(|(name, _)| *name).collect();
         self.unbound.extend(gone.iter().filter(|name| self.varied.contains_key(*name)));
         self.unset.retain(|assignment| !gone.contains(&&assignment.name));
         self.unset.extend(self.experiment.sets.iter().filter(|assignment| gone.contains(&&assignment.name)));
         let names = self.varied.keys().copied().chain(self.experiment.sets.iter().map(|assignment| &assignment.name));
-        self.declared.extend(names.filter_map(|name| Some((name, find(name)?))));
+        self.declared.extend(names.filter_map(|name| Some((name, full_name(host, name)?))));
         for assignment in std::mem::take(&mut self.unset) {
             if !self.offer(host, assignment)? {
                 self.unset.push(assignment);
@@ -92,10 +96,10 @@ impl<'a> Binding<'a> {
     }
 
     fn bind_one(&mut self, host: &mut Host, name: &'a Name) -> Result<(), Error> {
-        let declared = host.runtime.catalog().find_variable(None, name).map(|(app, it)| app.full_name(&it.name));
-        if let Some((count, variable)) = self.instances.zip(declared.as_ref().ok()) {
+        let declared = full_name(host, name);
+        if let Some((count, variable)) = self.instances.zip(declared.as_ref()) {
             host.runtime.vary(count, variable.clone())?;
-        } else if declared.is_err() && !self.offer(host, self.varied[name][0].1)? {
+        } else if declared.is_none() && !self.offer(host, self.varied[name][0].1)? {
             self.unbound.insert(name);
             return Ok(());
         } else if self.instances.is_some() {

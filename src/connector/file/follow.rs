@@ -10,7 +10,7 @@ use super::rotation::{self, Place};
 use super::{Source, read_at, records};
 use crate::connector::context::{Context, Outcome, POLL};
 use crate::connector::intake::Intake;
-use crate::format::{BadRow, Format, Heading, LONGEST_RECORD, decode_bytes, parse_json};
+use crate::format::{BadRow, Format, Heading, LONGEST_RECORD, Wanted, decode_bytes, parse_json};
 use crate::server::State;
 
 /// How many bytes are read at once, unless a record is longer.
@@ -138,11 +138,10 @@ impl<'a> Tail<'a> {
     }
 
     /// The header at the start of a file.
-    fn first_heading(&self, bytes: &[u8], at_end: bool, ended: bool) -> Outcome<Option<Heading>> {
+    fn first_heading(&self, bytes: &[u8], wanted: &Wanted, at_end: bool, ended: bool) -> Outcome<Option<Heading>> {
         // Lines of one cell could be a title, but a file that has several and nothing else must not wait for more.
         let is_list = at_end && bytes.ends_with(b"\n") && memchr::memchr_iter(b'\n', bytes).nth(1).is_some();
-        let wanted = self.source.wanted(self.context);
-        let heading = Heading::find(bytes, self.source.format, &wanted, ended || is_list);
+        let heading = Heading::find(bytes, self.source.format, wanted, ended || is_list);
         let is_row = |it: &Heading| it.names.iter().all(|name| !self.earlier_names.contains(name));
         if wanted.layout.is_none() && !self.earlier_names.is_empty() && heading.as_ref().is_some_and(is_row) {
             return Err(
@@ -156,8 +155,11 @@ impl<'a> Tail<'a> {
     fn take_rows(&mut self, bytes: &[u8], at_end: bool, ended: bool, intake: &mut Intake<'_>) -> Outcome<usize> {
         let (format, wanted) = (self.source.format, self.source.wanted(self.context));
         if self.heading.is_none() {
-            self.heading =
-                if self.place.offset == 0 { self.first_heading(bytes, at_end, ended)? } else { self.heading_read()? };
+            self.heading = if self.place.offset == 0 {
+                self.first_heading(bytes, &wanted, at_end, ended)?
+            } else {
+                self.heading_read()?
+            };
         }
         let Some(heading) = &self.heading else { return Ok(0) };
         let decode = |rows: &[u8]| decode_bytes([&heading.bytes, rows].concat(), format, &wanted);

@@ -90,12 +90,18 @@ pub(super) fn parameter(oid: u32, is_binary: bool, bytes: &[u8]) -> Result<Value
         _ => bytes.try_into().ok().map(i64::from_be_bytes),
     };
     let after = |micros: Option<i64>| EPOCH.checked_add(SignedDuration::from_micros(micros?)).ok();
+    let unreadable = || {
+        Fault::error("22P03", format!("a parameter whose type has the OID {oid} cannot be read; send it as a string"))
+    };
     let text = match (oid, is_binary) {
+        (INT2 | INT4 | INT8, _) => {
+            let written = || str::from_utf8(bytes).ok()?.trim().parse().ok();
+            return if is_binary { integer() } else { written() }.map(Value::Int).ok_or_else(unreadable);
+        }
         (BOOL, _) => Some(matches!(bytes, [1] | [b't' | b'T' | b'1' | b'y' | b'Y', ..]).to_string()),
         (BYTEA, false) => str::from_utf8(bytes).ok().and_then(|text| text.strip_prefix("\\x")).map(Into::into),
         (_, false) | (TEXT | VARCHAR | BPCHAR | UNKNOWN, _) => String::from_utf8(bytes.into()).ok(),
         (BYTEA, _) => Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect()),
-        (INT2 | INT4 | INT8, _) => integer().map(|int| int.to_string()),
         (FLOAT4, _) => bytes.try_into().ok().map(|bytes| f32::from_be_bytes(bytes).to_string()),
         (FLOAT8, _) => bytes.try_into().ok().map(|bytes| f64::from_be_bytes(bytes).to_string()),
         (DATE, _) => {
@@ -105,10 +111,5 @@ pub(super) fn parameter(oid: u32, is_binary: bool, bytes: &[u8]) -> Result<Value
         (TIMESTAMP | TIMESTAMPTZ, _) => after(integer()).map(|time| format!("{} {}", time.date(), time.time())),
         _ => None,
     };
-    let typed = |text: String| {
-        if stand_in(oid).is_null() { Some(text.into()) } else { text.trim().parse().ok().map(Value::Int) }
-    };
-    text.and_then(typed).ok_or_else(|| {
-        Fault::error("22P03", format!("a parameter whose type has the OID {oid} cannot be read; send it as a string"))
-    })
+    text.map(Value::from).ok_or_else(unreadable)
 }

@@ -10,8 +10,7 @@ pub mod query;
 mod statement;
 
 pub use cursor::{Cursor, Text, statements};
-pub use parser::as_option;
-pub use parser::parse;
+pub use parser::{as_option, parse};
 pub use statement::*;
 
 /// A bare name as it is stored.

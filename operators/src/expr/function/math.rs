@@ -72,10 +72,11 @@ pub(super) fn round(cells: &[Cell<'_>]) -> Result<Value, String> {
             Ok(i64::try_from(rounded).map_or(Value::Float(rounded as f64), Value::Int))
         }
         (cell, ..0) => to_whole(Cell::Float(number(cell)?), |x| (x / scale).round() * scale),
-        // A float with no digit that far down stays as it is.
-        (cell, _) => Ok(real(cell, |x| if (x * scale).abs() < 1e16 { (x * scale).round() / scale } else { x })
-            .or_else(|_| number(cell))?
-            .into()),
+        (cell, _) => {
+            let float = number(cell)?;
+            // One with no digit that far down stays as it is.
+            Ok(if (float * scale).abs() < 1e16 { (float * scale).round() / scale } else { float }.into())
+        }
     }
 }
 
